@@ -1,0 +1,1 @@
+"""The explore57 command."""

@@ -1,0 +1,65 @@
+"""Flags and YAML as people write them: presets by name, `1e6` for a count, a repeated key as a mistake."""
+
+import re
+from typing import Any
+
+import yaml
+
+from ..datamodules.errors import InputError, require
+from .presets import find_config
+
+SCIENTIFIC = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
+NAME_FLAGS = ("--run_dir", "--ckpt_path")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            require(str(key.value) not in seen, f"the key {key.value} is repeated on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _scientific(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_Loader.add_constructor("!scientific", lambda _, node: _scientific(node.value))
+_Loader.yaml_implicit_resolvers = {
+    first: [("!scientific", SCIENTIFIC), *resolvers]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def load_yaml(text: str, source: object = "the run's config") -> dict[str, Any]:
+    try:
+        settings = yaml.load(text, _Loader) or {}
+    except (yaml.YAMLError, InputError) as error:
+        raise InputError(f"cannot read {source}: {error}") from None
+    require(isinstance(settings, dict), f"{source} must hold `key: value` lines")
+    return dict(settings)
+
+
+def normalized(arguments: list[str]) -> list[str]:
+    """The same command line in forms that the parser takes."""
+    words: list[str] = []
+    for argument in arguments:
+        words += argument.split("=", 1) if _is_joined(argument) else [argument]
+    return [_normalized_value(flag, value) for flag, value in zip(["", *words], words, strict=False)]
+
+
+def _normalized_value(flag: str, value: str) -> str:
+    if flag in ("-c", "--config"):
+        path = find_config(value)
+        try:
+            return yaml.safe_dump(load_yaml(path.read_text(encoding="utf-8-sig"), path), sort_keys=False)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
+    return str(_scientific(value)) if SCIENTIFIC.match(value) and flag not in NAME_FLAGS else value
+
+
+def _is_joined(argument: str) -> bool:
+    flag, _, value = argument.partition("=")
+    return flag == "--config" or (flag.startswith("--") and SCIENTIFIC.match(value) is not None)

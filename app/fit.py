@@ -1,0 +1,125 @@
+"""`explore57 fit`: start a run, or continue it."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.cli import LightningArgumentParser
+
+from ..callbacks.checkpointing import Checkpointing, read_checkpoint
+from ..callbacks.graceful_stop import GracefulStop
+from ..callbacks.metrics_file import MetricsFile
+from ..callbacks.mlflow_tracking import MlflowTracking
+from ..callbacks.progress import StepProgress
+from ..datamodules.errors import require
+from .arguments import load_yaml
+from .cli import Explore57CLI
+from .run_directory import RunDirectory
+from .settings import flatten, require_same_run
+
+
+class FitCLI(Explore57CLI):
+    prog = "explore57 fit"
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(args)
+        self._is_named = self.config.run_dir is not None
+        self.directory = RunDirectory.new(self.config.data.env)
+        if self._is_named:
+            self.directory = RunDirectory(Path(self.config.run_dir).expanduser())
+        if stored := self.directory.stored_config():
+            self.config = self.parse_over(stored, args)
+        self.config.run_dir = None  # not part of the stored settings, so that the folder can move
+        self._resumes = self.directory.checkpoint.exists()
+        if self._resumes:
+            saved = self.parser.parse_string(read_checkpoint(self.directory.checkpoint)["explore57"]["config"])
+            require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        directory = self.directory
+        self._config_text = self._dump(self.config)
+        settings = flatten(load_yaml(self._config_text))
+        self._counts: dict[str, Any] = {}
+        self._stop = GracefulStop()
+        self._tracking = MlflowTracking(
+            metrics=directory.metrics,
+            config=directory.config,
+            id_file=directory.mlflow_id,
+            name=directory.path.resolve().name,
+            params={key: value for key, value in settings.items() if value is not None or "trainer." not in key},
+        )
+        callbacks: list[Callback] = [
+            self._stop,
+            self.config_init["reporting"],
+            self.config_init["evaluation"],
+            self._tracking,
+            Checkpointing(directory.checkpoint, self.config.checkpoint_seconds, self._config_text, self._summarize),
+        ]
+        if self.config.trainer.enable_progress_bar is not False:
+            callbacks.append(StepProgress())
+        self.datamodule.replay_dir = directory.replay
+        trainer = self.build_trainer(callbacks, [MetricsFile(directory.metrics)])
+        environment = getattr(trainer.strategy, "cluster_environment", None)
+        require(
+            self._is_named or trainer.world_size == 1 or not (environment and environment.creates_processes_externally),
+            "ranks that torchrun or SLURM starts need a run_dir to share",
+        )
+        return trainer
+
+    def fit(self) -> int:
+        """Train, and return the exit status."""
+        if self.trainer.is_global_zero:
+            self.directory.claim()
+            self.directory.write_config(self._config_text)
+            self._announce()
+        if not self._is_named:
+            sys.argv += ["--run_dir", str(self.directory.path)]  # the other ranks start by this command line
+        status = "FAILED"
+        try:
+            checkpoint = self.directory.checkpoint if self._resumes else None
+            self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
+            status = "KILLED" if self._stop.signal else "FINISHED"
+        finally:
+            self._tracking.close(status)
+        if self.trainer.is_global_zero:
+            self._summarize(self._counts)  # MLflow may have named the run only now
+            self._conclude()
+        return 128 + self._stop.signal if self._stop.signal else 0
+
+    def _dump(self, config: Any) -> str:
+        return str(self.parser.dump(config, skip_none=False))
+
+    def _summarize(self, counts: dict[str, Any]) -> None:
+        self._counts = counts
+        self.directory.write_summary(counts | {"mlflow_run_id": self._tracking.run_id})
+
+    def _announce(self) -> None:
+        data, trainer = self.datamodule, self.trainer
+        print(
+            f"{'Continuing' if self._resumes else 'Starting'} {self.directory.path}: {self.config.data.env}, "
+            f"{data.steps:,} steps, seed {data.seed}\n"
+            f"{trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}, "
+            f"{data.total_envs} environments, effective batch {data.batch_size * trainer.world_size} x "
+            f"({data.burn_in} + {data.sequence_length})",
+            flush=True,
+        )
+
+    def _conclude(self) -> None:
+        folder, metrics = shlex.quote(str(self.directory.path)), self.trainer.callback_metrics
+        print(f"Saved at {self._counts['env_steps']:,} steps, after {self._counts['train_seconds']:.0f} s.")
+        if "eval/episodes" in metrics:
+            print(
+                f"Last evaluation: return {metrics['eval/return_mean']:.4g}, "
+                f"success in {metrics['eval/success_rate']:.0%} of {metrics['eval/episodes']:.0f} episodes."
+            )
+        if self._stop.signal:
+            print(f"Continue:  explore57 fit --run_dir {folder}")
+        print(f"Evaluate:  explore57 test --run_dir {folder}")
+        if self._tracking.is_default_store:
+            print("Curves:    MLFLOW_DISABLE_TELEMETRY=true mlflow ui --host 127.0.0.1")
+
+
+def run(arguments: list[str]) -> int:
+    return FitCLI(arguments).fit()

@@ -1,0 +1,41 @@
+"""The entry point: it picks the subcommand, and turns failures into exit statuses."""
+
+import argparse
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+from ..datamodules.errors import InputError, RunError
+from .presets import PRESETS
+
+SUBCOMMANDS = {
+    "fit": "train an agent, or continue the run in --run_dir",
+    "test": "evaluate a run, and print the result as one line of JSON",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="explore57",
+        description="Hard-exploration reinforcement learning: Agent57 with BYOL-Explore.",
+        epilog=f"Presets for --config: {', '.join(PRESETS)}. `explore57 fit --help` lists every setting.",
+    )
+    subparsers = parser.add_subparsers(dest="subcommand", required=True)
+    for name, summary in SUBCOMMANDS.items():
+        subparsers.add_parser(name, help=summary)
+    subcommand = parser.parse_args(sys.argv[1:2]).subcommand
+    sys.path.append(str(Path.cwd()))  # for the user's own environments; last, so that it hides no package
+    try:
+        # Imported only now, as Lightning takes seconds to load.
+        sys.exit(import_module(f".{subcommand}", __package__).run(sys.argv[2:]))
+    except InputError as error:
+        print(f"explore57: error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except RunError as error:
+        if error.__cause__ is not None:  # most often in the user's own environment
+            traceback.print_exception(error.__cause__)
+        print(f"explore57: stopped: {error}", file=sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,18 @@
+"""Packaged configurations, which `--config` finds by name."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from ...datamodules.errors import InputError
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+def find_config(name: str) -> Path:
+    """The preset of that name, or else the file."""
+    if name in PRESETS:
+        return PRESETS[name]
+    if Path(name).is_file():
+        return Path(name)
+    hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, PRESETS, n=1))
+    raise InputError(f"{name} is neither a file nor a preset ({', '.join(PRESETS)}).{hint}")

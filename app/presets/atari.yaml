@@ -1,0 +1,27 @@
+# Atari under Agent57's protocol. For sticky actions: --data.env_kwargs '{"repeat_action_probability": 0.25}'
+steps: 50_000_000
+data:
+  env: ALE/MontezumaRevenge-v5
+  batch_size: 32
+  sequence_length: 80
+  burn_in: 40
+  replay_ratio: 4
+  capacity: 4_000_000
+  warmup: 20_000
+  min_epsilon: 0.002
+model:
+  network:
+    channels: [32, 64, 64]
+    embedding: 512
+    state: 512
+    hidden: 256
+  family:
+    size: 8
+    max_beta: 1.0
+    discounts: [0.997, 0.99]
+    intrinsic_discount: 0.98
+  backup:
+    trace_decay: 0.9
+evaluation:
+  every: 5_000_000
+  episodes: 8

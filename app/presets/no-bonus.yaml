@@ -1,0 +1,5 @@
+# The recurrent learner alone: the control for any claim about exploration.
+model:
+  lifelong: null
+  episodic: none
+  inverse_dynamics_weight: 0

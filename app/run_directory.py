@@ -1,0 +1,65 @@
+"""The folder that holds everything about one run."""
+
+import json
+import re
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..datamodules.errors import InputError, require
+from ..datamodules.files import atomic_write
+
+CONFIG_HEADER = "# explore57 run\n"
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.yaml"
+        self.metrics = path / "metrics.jsonl"
+        self.summary = path / "summary.json"
+        self.checkpoint = path / "checkpoints" / "last.ckpt"
+        self.replay = path / "replay"
+        self.mlflow_id = path / "mlflow_run_id"
+
+    @classmethod
+    def new(cls, env: str) -> "RunDirectory":
+        name = re.sub(r"[^\w.-]+", "-", env.removeprefix("ALE/"))
+        return cls(Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-{secrets.token_hex(2)}")
+
+    def stored_config(self) -> str | None:
+        """None for a folder that holds no run, and nothing that a run would overwrite."""
+        try:
+            text = self.config.read_text(encoding="utf-8-sig") if self.config.exists() else ""
+        except OSError as error:
+            raise InputError(f"cannot read {self.config}: {error.strerror}") from error
+        if text.startswith(CONFIG_HEADER):
+            return text
+        for path in (self.config, self.metrics, self.summary, self.checkpoint, self.replay):
+            require(not path.exists(), f"{path} exists, but {self.path} holds no run's config: choose another run_dir")
+        return None
+
+    def claim(self) -> None:
+        """Create the folder, and keep other processes out of it for as long as this one lives."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = FileLock(self.path / ".lock", blocking=False)
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
+
+    def write_config(self, config: str) -> None:
+        try:
+            with atomic_write(self.config) as file:
+                file.write((CONFIG_HEADER + config).encode())
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        with atomic_write(self.summary) as file:
+            file.write(json.dumps(summary, indent=2).encode() + b"\n")

@@ -1,0 +1,1 @@
+"""Callbacks. Each is the only writer of one piece of state."""

@@ -1,0 +1,101 @@
+"""Saving a run, so that the same command continues it."""
+
+import pickle
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from ..datamodules.errors import InputError, RunError, require
+from ..datamodules.files import atomic_write
+from ..datamodules.protocols import Experience
+from .base import StreamCallback, experience, sum_over_ranks
+
+FORMAT_VERSION = 1
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Tensors and builtins only: loading runs no code from the file."""
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise InputError(f"there is no checkpoint at {path}") from None
+    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is damaged, or is no explore57 checkpoint") from error
+    require(isinstance(checkpoint, dict) and "explore57" in checkpoint, f"{path} is no explore57 checkpoint")
+    version = checkpoint["explore57"]["format"]
+    require(version <= FORMAT_VERSION, f"{path} has format {version}, which needs a newer explore57")
+    return dict(checkpoint)
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning's own writes through the system's temporary folder, and swallows some failures."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_write(Path(path)) as file:
+            torch.save(checkpoint, file)
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
+
+class Checkpointing(StreamCallback, Checkpoint):
+    """Saves at intervals of time, and when training ends.
+
+    Args:
+        config: The run's configuration. With it inside, the checkpoint can be evaluated alone.
+        on_saved: Called on the first rank with the run's counts, once the checkpoint is safe.
+    """
+
+    def __init__(self, path: Path, seconds: float, config: str, on_saved: Callable[[dict[str, Any]], None]) -> None:
+        self._path = path
+        self._seconds = seconds
+        self._config = config
+        self._on_saved = on_saved
+        self._earlier_seconds = 0.0
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._start_time = self._saved_time = time.monotonic()
+
+    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
+        is_due = time.monotonic() - self._saved_time >= self._seconds
+        if sum_over_ranks(trainer, is_due)[0] and not trainer.should_stop:  # the ranks' clocks differ
+            self._save(trainer)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save(trainer)
+
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint["explore57"] = {"format": FORMAT_VERSION, "config": self._config, "seconds": self._train_seconds}
+
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        self._earlier_seconds = checkpoint["explore57"]["seconds"]
+
+    @property
+    def _train_seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self._start_time
+
+    def _save(self, trainer: Trainer) -> None:
+        if not all(weight.isfinite().all() for weight in trainer.lightning_module.parameters()):
+            raise RunError(f"the weights are not finite after update {trainer.global_step}")
+        data = experience(trainer)
+        try:
+            trainer.save_checkpoint(self._path, weights_only=False)
+        except OSError as error:
+            raise RunError(f"cannot save to {self._path.parent}: {error}") from error
+        counts = {
+            "env_steps": data.env_steps,
+            "updates": trainer.global_step,
+            "replay_steps": int(sum_over_ranks(trainer, data.replay_size[0])[0]),
+            "train_seconds": round(self._train_seconds, 3),
+        }
+        if trainer.is_global_zero:
+            data.discard_stale_files()
+            self._on_saved(counts)
+        trainer.strategy.barrier()  # or a fast rank's next file could be taken for a stale one
+        self._saved_time = time.monotonic()

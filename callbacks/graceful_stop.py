@@ -1,0 +1,47 @@
+"""Turning a signal to any rank into an orderly stop of all ranks."""
+
+import signal
+from types import FrameType
+from typing import Any
+
+from lightning.pytorch import LightningModule, Trainer
+
+from ..datamodules.protocols import Experience
+from .base import StreamCallback, sum_over_ranks
+
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+
+
+class GracefulStop(StreamCallback):
+    """Replaces Lightning's handlers, which exit without saving or leave the other ranks waiting."""
+
+    def __init__(self) -> None:
+        self.signal = 0  # the one that all ranks have agreed to stop for
+        self._received = 0
+        self._replaced: dict[int, Any] = {}
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._replaced = {number: signal.signal(number, self._receive) for number in SIGNALS}
+
+    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
+        self.poll(trainer)
+
+    def poll(self, trainer: Trainer) -> bool:
+        """Whether to stop. All ranks call it together."""
+        counts = sum_over_ranks(trainer, *(self._received == number for number in SIGNALS))
+        self.signal = next((int(number) for number, count in zip(SIGNALS, counts, strict=True) if count), 0)
+        trainer.should_stop |= bool(self.signal)
+        return bool(self.signal)
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        for number, handler in self._replaced.items():
+            signal.signal(number, handler)
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        self._received = number
+
+
+def is_interrupted(trainer: Trainer) -> bool:
+    """For long work inside a callback. All ranks call it together."""
+    callbacks = trainer.callbacks  # type: ignore[attr-defined]
+    return any(callback.poll(trainer) for callback in callbacks if isinstance(callback, GracefulStop))

@@ -1,0 +1,1 @@
+"""Everything that moves data: environments, collectors, replay and the data module."""

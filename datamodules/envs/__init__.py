@@ -1,0 +1,1 @@
+"""Environment adapters. Nothing here imports torch, since spawned workers load it."""

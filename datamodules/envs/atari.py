@@ -1,0 +1,81 @@
+"""Atari through ale-py's native vector environment."""
+
+import csv
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from ale_py import ALEInterface, LoggerMode
+from ale_py.vector_env import AtariVectorEnv
+
+from ..errors import require, require_within
+from ..spec import EnvSpec, Part
+from .observations import MIN_IMAGE_SIDE
+from .vector import Environments
+
+AGENT57_PROTOCOL: dict[str, Any] = {
+    "repeat_action_probability": 0.0,
+    "full_action_space": True,
+    "frameskip": 4,
+    "noop_max": 30,
+    "max_num_frames_per_episode": 108_000,
+    "img_height": 84,
+    "img_width": 84,
+}
+TWO_PLAYER_GAMES = ("combat", "joust", "maze_craze", "warlords")  # loading one ends the process
+
+
+class AtariTask:
+    """A game, played for its own score: one grey frame a step, no clipping, all lives in one episode."""
+
+    def __init__(self, name: str, kwargs: dict[str, Any]) -> None:
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self._name = name
+        self._game = gym.spec(name).kwargs["game"]
+        require(self._game not in TWO_PLAYER_GAMES, "it needs two players")
+        self._protocol = _checked_protocol(kwargs)
+        shape = (self._protocol["img_height"], self._protocol["img_width"], 1)
+        self.spec = EnvSpec(
+            parts=(Part("pixels", shape, "uint8", (255.0,)),),
+            num_actions=len(self.make_vector(1, 1).ale.get_action_set()),
+            evaluation_epsilon=0.01,
+            protocol=self._protocol,
+            reference_scores=_reference_scores(self._game),
+        )
+
+    def make(self, seeds: Sequence[int], cores: int) -> Environments:
+        return Environments(self._name, self.make_vector(len(seeds), cores), np.array(seeds))
+
+    def make_vector(self, num_envs: int, cores: int) -> AtariVectorEnv:
+        return AtariVectorEnv(
+            self._game,
+            num_envs,
+            num_threads=min(cores, num_envs),
+            grayscale=True,
+            stack_num=1,
+            maxpool=self._protocol["frameskip"] > 1,
+            episodic_life=False,
+            life_loss_info=False,
+            reward_clipping=False,
+            use_fire_reset=False,
+            **self._protocol,
+        )
+
+
+def _checked_protocol(kwargs: dict[str, Any]) -> dict[str, Any]:
+    for key in kwargs:
+        require(key in AGENT57_PROTOCOL, f"{key} is none of its settings: {', '.join(AGENT57_PROTOCOL)}")
+    protocol = AGENT57_PROTOCOL | kwargs
+    require_within(0, 1, repeat_action_probability=protocol["repeat_action_probability"])
+    require_within(0, noop_max=protocol["noop_max"])
+    require_within(1, **{key: protocol[key] for key in ("frameskip", "max_num_frames_per_episode")})
+    require_within(MIN_IMAGE_SIDE, 210, **{key: protocol[key] for key in ("img_height", "img_width")})
+    return protocol
+
+
+def _reference_scores(game: str) -> tuple[float, float] | None:
+    """The random and human scores given in the Agent57 paper (Badia et al., 2020)."""
+    rows = csv.DictReader(files(__package__).joinpath("atari57_scores.csv").read_text().splitlines())
+    return next(((float(row["random"]), float(row["human"])) for row in rows if row["game"] == game), None)

@@ -1,0 +1,38 @@
+"""This process's place among the DDP ranks, and its share of the machine."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import psutil
+import torch.distributed
+
+T = TypeVar("T")
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Ranks:
+    index: int = 0
+    count: int = 1
+    on_this_node: int = 1
+
+    @property
+    def cores(self) -> int:
+        return max(1, usable_cores() // self.on_this_node)
+
+    def share(self, total: int) -> range:
+        """This rank's indices out of `total`, dealt in turn so that each rank gets some of every kind."""
+        return range(self.index, total, self.count)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in rank order. All ranks must call it together."""
+        if self.count == 1:
+            return [value]
+        values: list[Any] = [None] * self.count
+        torch.distributed.all_gather_object(values, value)
+        return values

@@ -1,0 +1,1 @@
+"""Prioritized sequence replay: compressed chunks, their priorities, and their files."""

@@ -1,0 +1,83 @@
+"""Replay on disk: each save adds one file a rank, holding only the chunks that are new."""
+
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+
+from ..errors import InputError
+from ..files import atomic_write
+from ..ranks import Ranks
+from .buffer import Replay
+from .chunks import Chunks
+
+
+class Archive:
+    """The files never change. Which of them count, and all priorities, are kept in the checkpoint."""
+
+    def __init__(self, directory: Path, replay: Replay, ranks: Ranks) -> None:
+        self._directory = directory
+        self._replay = replay
+        self._ranks = ranks
+        self._last_keys: dict[str, int] = {}  # for every rank's files, the newest key in each
+
+    def save(self) -> dict[str, Any]:
+        """Write the new chunks and return what the checkpoint must hold. All ranks call it together."""
+        new = self._replay.chunks_from(max(self._last_keys.values(), default=-1) + 1)
+        written = {}
+        if len(new.key):
+            name = f"{new.key[0]:012d}-{new.key[-1]:012d}.npz"
+            _write(self._directory / name, new)
+            written[name] = int(new.key[-1])
+        shards = self._ranks.gather((written, *self._replay.priorities(), self._replay.max_priority))
+        files, keys, priorities, max_priorities = zip(*shards, strict=True)
+        all_keys = np.concatenate(keys)
+        for shard_files in files:
+            self._last_keys |= shard_files
+        self._last_keys = {name: key for name, key in self._last_keys.items() if key >= all_keys.min()}
+        return {
+            "files": dict(self._last_keys),
+            "keys": torch.from_numpy(all_keys),
+            "priorities": torch.from_numpy(np.concatenate(priorities)),
+            "max_priorities": list(max_priorities),
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        """Fill replay with this rank's lanes, however many ranks wrote them."""
+        self._last_keys = dict(state["files"])
+        keys, priorities = state["keys"].numpy(), state["priorities"].numpy()
+        groups = []
+        for name in self._last_keys:
+            chunks = _read(self._directory / name)
+            is_mine = chunks.lane % self._ranks.count == self._ranks.index
+            groups.append(chunks.take(is_mine & np.isin(chunks.key, keys)))
+        self._replay.max_priority = state["max_priorities"][self._ranks.index % len(state["max_priorities"])]
+        if groups:
+            self._replay.add(Chunks.join(groups))
+            self._replay.set_priorities(keys, priorities)
+
+    def discard_stale_files(self) -> None:
+        for path in self._directory.glob("[0-9]*-[0-9]*.npz*"):
+            if path.name not in self._last_keys:
+                path.unlink()
+
+
+def _write(path: Path, chunks: Chunks) -> None:
+    columns = chunks._asdict()
+    columns["observations"] = np.frombuffer(b"".join(chunks.observations), np.uint8)
+    columns["observation_ends"] = np.cumsum([len(blob) for blob in chunks.observations])
+    with atomic_write(path) as file:
+        np.savez(file, **columns)
+
+
+def _read(path: Path) -> Chunks:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            columns = dict(file)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"cannot read the replay file {path}: {error}") from error
+    blobs = np.split(columns["observations"], columns.pop("observation_ends")[:-1])
+    columns["observations"] = np.array([blob.tobytes() for blob in blobs], dtype=object)
+    return Chunks(**columns)

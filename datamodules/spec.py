@@ -1,0 +1,63 @@
+"""What an environment looks like to the agent.
+
+Every observation, however nested, travels as one row of bytes. Its parts say how to read that row.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+PartKind = Literal["pixels", "grid", "categories", "vector"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One leaf of an observation space.
+
+    Attributes:
+        kind: Which encoder reads it. Pixels and grids are [height, width, channels]; the others are flat.
+        scale: The number of categories of each channel (grid) or entry (categories), or else the
+            magnitude to divide by.
+    """
+
+    kind: PartKind
+    shape: tuple[int, ...]
+    dtype: str
+    scale: tuple[float, ...]
+
+    @property
+    def num_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """An environment's spaces, and how it is evaluated.
+
+    Attributes:
+        protocol: The settings that a reported score depends on.
+        reference_scores: The random and the human score, where they are published.
+    """
+
+    parts: tuple[Part, ...]
+    num_actions: int
+    evaluation_epsilon: float = 0.0
+    protocol: dict[str, Any] = field(default_factory=dict)
+    reference_scores: tuple[float, float] | None = None
+
+    @property
+    def observation_bytes(self) -> int:
+        return sum(part.num_bytes for part in self.parts)
+
+    @property
+    def has_pixels(self) -> bool:
+        return any(part.kind == "pixels" for part in self.parts)
+
+    @property
+    def repeats_exactly(self) -> bool:
+        """Whether a revisited state can be expected to look the same to the byte."""
+        return not self.has_pixels and all(part.dtype != "float32" for part in self.parts)

@@ -1,0 +1,1 @@
+"""The LightningModule and all that learns. Tensors are laid out [batch, time, ...]."""

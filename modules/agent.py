@@ -1,0 +1,217 @@
+"""The LightningModule: Agent57's split values, with BYOL-Explore as its lifelong curiosity."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, Literal
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import Tensor
+from torch.nn import functional
+
+from ..callbacks.base import Update, experience
+from ..callbacks.ema_target import EmaTarget
+from ..callbacks.episode_metrics import new_episode_metrics
+from ..callbacks.prioritization import Prioritization
+from ..callbacks.reward_statistics import RewardStatistics
+from ..datamodules.batch import Batch, Episode
+from ..datamodules.errors import require, require_positive, require_within
+from ..datamodules.spec import EnvSpec
+from .cuda_graphs import graph_forward_and_backward
+from .curiosity import ByolExplore, Dimensions, LifelongNovelty, Rollout
+from .curiosity.episodic import NEIGHBOURS, EpisodicNovelty, FirstVisit, NearestNeighbours
+from .curiosity.normalizer import Normalization, RewardNormalizer
+from .family import PolicyFamily
+from .functional.masking import masked_mean
+from .functional.novelty import join_factors
+from .functional.retrace import select
+from .networks.q_network import Inputs, NetworkSizes, QNetwork
+from .networks.world_model import InverseDynamics
+from .policy import RecurrentPolicy
+from .targets import Backup, SplitTargets, Transitions
+
+PRODUCT_DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
+PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
+
+
+class Agent(LightningModule):
+    """A recurrent Q-learner with separate extrinsic and intrinsic values for a family of policies.
+
+    Args:
+        spec: The environment's spaces: the data module's `spec`.
+        lifelong: The model whose errors are the lifelong novelty, or null for none.
+        episodic: The novelty within an episode. `auto` counts first visits where observations are
+            discrete, and measures the distance to the nearest neighbours elsewhere.
+        episodic_memory: The latest steps of an episode that its novelty is measured against.
+        intrinsic_scale: Multiplies the intrinsic reward.
+        inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It keeps
+            them from collapsing, and trains the features in which neighbours are sought.
+        target_rate: The share of the online weights that the EMA target takes on at each update.
+        learning_rate: Adam's.
+        adam_epsilon: Adam's.
+        max_gradient_norm: Larger gradients are scaled down to it.
+    """
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        network: NetworkSizes = NetworkSizes(),
+        family: PolicyFamily = PolicyFamily(),
+        backup: Backup = Backup(),
+        lifelong: Callable[[Dimensions], LifelongNovelty] | None = ByolExplore,
+        normalization: Normalization = Normalization(),
+        episodic: Literal["auto", "first_visit", "nearest_neighbours", "none"] = "auto",
+        episodic_memory: int = 4096,
+        intrinsic_scale: float = 0.1,
+        inverse_dynamics_weight: float = 0.01,
+        target_rate: float = 0.05,
+        learning_rate: float = 3e-4,
+        adam_epsilon: float = 1e-8,
+        max_gradient_norm: float = 40.0,
+    ) -> None:
+        super().__init__()
+        require_within(NEIGHBOURS, episodic_memory=episodic_memory)
+        require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
+        require_within(0, 1, target_rate=target_rate)
+        require_positive(target_rate=target_rate, learning_rate=learning_rate, adam_epsilon=adam_epsilon)
+        require_positive(max_gradient_norm=max_gradient_norm)
+        if episodic == "auto":
+            episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
+        self.spec = spec
+        self.num_arms = family.size
+        self.state_size = network.state
+        self.episodic = episodic
+        self.episodic_memory = episodic_memory
+        self.intrinsic_scale = intrinsic_scale
+        self.inverse_dynamics_weight = inverse_dynamics_weight
+        self.target_rate = target_rate
+        self.learning_rate = learning_rate
+        self.adam_epsilon = adam_epsilon
+        self.max_gradient_norm = max_gradient_norm
+
+        self.q_network = QNetwork(spec, network, family.size)
+        self.target_network = deepcopy(self.q_network).requires_grad_(False)
+        self.inverse_dynamics = InverseDynamics(network.embedding, spec.num_actions)
+        self.inverse_dynamics.requires_grad_(inverse_dynamics_weight > 0)
+        dimensions = Dimensions(network.embedding, network.state, spec.num_actions)
+        self.lifelong = None if lifelong is None else lifelong(dimensions)
+        self.normalizer = RewardNormalizer(normalization)
+        self.targets = SplitTargets(family, backup)
+        self._graphed: Callable[[Batch], Update] | None = None
+
+    def forward(self, batch: Batch, burn_in: int) -> Update:
+        """One online and one target pass over a batch. It changes no state: the callbacks do that."""
+        inputs, state = Inputs(batch.observation, batch.action, batch.first), batch.state
+        window = Inputs(*(steps[:, burn_in:].contiguous() for steps in inputs))
+        with torch.no_grad():
+            if burn_in:
+                state = self.q_network.observe(Inputs(*(steps[:, :burn_in] for steps in inputs)), state)[1][:, -1]
+            target_embedding, target_belief = self.target_network.observe(window, state)
+            q_target = self.target_network.values(target_embedding, target_belief)
+        embedding, belief = self.q_network.observe(window, state)
+        q = self.q_network.values(embedding, belief)
+
+        arrivals = slice(burn_in + 1, None)  # a step holds the transition that leads into it
+        action, valid, terminal = batch.action[:, arrivals], ~batch.first[:, arrivals], batch.terminal[:, arrivals]
+        losses: dict[str, Tensor] = {}
+        if self.inverse_dynamics_weight:
+            log_probs = functional.log_softmax(self.inverse_dynamics(embedding).float(), dim=-1)
+            losses["inverse_dynamics"] = -self.inverse_dynamics_weight * masked_mean(select(log_probs, action), valid)
+
+        uncertainty, lifelong = torch.zeros_like(valid, dtype=q.dtype), None
+        if self.lifelong is not None:
+            rollout = Rollout(embedding, belief, target_embedding, action, valid)
+            losses["world_model"], uncertainty = self.lifelong(rollout)
+            lifelong = self.normalizer(uncertainty, valid)
+        episodic = None if self.episodic == "none" else batch.novelty[:, arrivals]
+        bonus = join_factors(episodic=episodic, lifelong=lifelong)
+        # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
+        bonus = uncertainty if bonus is None else self.intrinsic_scale * bonus * ~terminal
+
+        reward = torch.stack([batch.reward[:, arrivals], bonus], dim=-1)
+        steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
+        q_taken = select(q[:, :-1], action)
+        errors = q_taken - self.targets(q_online=q.detach()[:, 1:], q_target=q_target[:, 1:], steps=steps)
+        squared = errors.square().mean(-1) * batch.weight[:, None, None]
+        losses["extrinsic"], losses["intrinsic"] = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
+
+        with torch.no_grad():
+            mixed_error = (errors[:, :, 0] + self.targets.betas * errors[:, :, 1]).abs().mean(-1) * valid
+            priority = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
+            per_step = {
+                "curiosity/uncertainty": uncertainty,
+                "curiosity/episodic": batch.novelty[:, arrivals],
+                "curiosity/reward": bonus,
+                "curiosity/paying_share": bonus > 0,
+                "values/extrinsic": q_taken[:, :, 0, -1],
+                "values/beta_times_intrinsic": self.targets.betas[-1] * q_taken[:, :, 1, -1],
+            }
+            means = masked_mean(torch.stack(list(per_step.values()), -1), valid.unsqueeze(-1), dim=(0, 1))
+            unit = functional.normalize(target_embedding.float(), dim=-1)
+            diagnostics = {
+                **{f"loss/{name}": loss.detach() for name, loss in losses.items()},
+                **dict(zip(per_step, means, strict=True)),
+                "curiosity/embedding_variance": 1 - unit.mean((0, 1)).square().sum(),
+                "replay/sample_age": batch.age.mean(),
+            }
+        loss = torch.stack(list(losses.values())).sum()
+        return Update(loss, priority, self.normalizer.moments(uncertainty, valid), diagnostics)
+
+    def training_step(self, batch: Batch) -> dict[str, Any]:
+        burn_in = experience(self.trainer).burn_in
+        if self.device.type == "cuda" and self._graphed is None:
+            self._graphed = graph_forward_and_backward(self, batch, burn_in)
+        update: Update = self._graphed(batch) if self._graphed else self(batch, burn_in)
+        return {"loss": update.loss, "update": update._replace(loss=update.loss.detach())}
+
+    def on_test_epoch_start(self) -> None:
+        self._test_episodes: list[Episode] = []
+
+    def test_step(self, episodes: list[Episode]) -> None:
+        self._test_episodes += episodes
+
+    def on_test_epoch_end(self) -> None:
+        metrics = new_episode_metrics(self)
+        metrics.update(self._test_episodes)
+        self.test_results = metrics.overall()
+        self.log_dict(self.test_results)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        self._trained = [weight for weight in self.parameters() if weight.requires_grad]
+        return torch.optim.Adam(self._trained, lr=self.learning_rate, eps=self.adam_epsilon, fused=True)
+
+    def configure_gradient_clipping(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        torch.nn.utils.clip_grad_norm_(self._trained, self.max_gradient_norm, foreach=True)
+
+    def configure_callbacks(self) -> list[Callback]:
+        """Supplied here, so that a user's own list of callbacks cannot drop them."""
+        return [
+            EmaTarget(self.q_network, self.target_network, self.target_rate),
+            RewardStatistics(self.normalizer.update),
+            Prioritization(),
+        ]
+
+    def setup(self, stage: str) -> None:
+        self._graphed = None
+        self.require_supported(self.trainer)
+
+    @staticmethod
+    def require_supported(trainer: Trainer) -> None:
+        require(trainer.precision in PRODUCT_DTYPES, f"precision must be {' or '.join(PRODUCT_DTYPES)}")
+        require(trainer.gradient_clip_val is None, "set the model's max_gradient_norm instead of gradient_clip_val")
+
+    def make_policy(self, num_envs: int, *, with_novelty: bool) -> RecurrentPolicy:
+        novelty: EpisodicNovelty | None = None
+        if with_novelty and self.episodic == "first_visit":
+            novelty = FirstVisit(num_envs, self.episodic_memory, self.spec.observation_bytes)
+        elif with_novelty and self.episodic == "nearest_neighbours":
+            novelty = NearestNeighbours(num_envs, self.episodic_memory, InverseDynamics.CONTROLLABLE_SIZE)
+        return RecurrentPolicy(
+            network=self.q_network,
+            projection=self.inverse_dynamics.projection,
+            mix=self.targets.mixed,
+            novelty=None if novelty is None else novelty.to(self.device),
+            state=torch.zeros(num_envs, self.state_size, device=self.device),
+            observation_bytes=self.spec.observation_bytes,
+            dtype=PRODUCT_DTYPES[self.trainer.precision],
+        )

@@ -1,0 +1,6 @@
+"""The intrinsic reward: a lifelong factor from the learner, and an episodic one from acting."""
+
+from .byol_explore import ByolExplore
+from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
+
+__all__ = ["ByolExplore", "Dimensions", "LifelongNovelty", "Rollout", "Surprise"]

@@ -1,0 +1,34 @@
+"""The interface of a lifelong novelty: a model that trains on replay and says what surprised it."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+
+class Dimensions(NamedTuple):
+    embedding: int
+    state: int
+    num_actions: int
+
+
+class Rollout(NamedTuple):
+    """The Q-network's view of T transitions between T + 1 states."""
+
+    embedding: Tensor  # [B, T + 1, E]
+    belief: Tensor  # [B, T + 1, H] recurrent state
+    target_embedding: Tensor  # [B, T + 1, E] from the EMA encoder
+    action: Tensor  # [B, T]
+    valid: Tensor  # [B, T] false from an episode's last state to the next one's first
+
+
+class Surprise(NamedTuple):
+    loss: Tensor  # a scalar, added to the agent's loss
+    uncertainty: Tensor  # [B, T] without gradient; the normaliser turns it into reward
+
+
+class LifelongNovelty(nn.Module, ABC):
+    """Its constructor takes `Dimensions` first; further arguments become settings."""
+
+    @abstractmethod
+    def forward(self, rollout: Rollout) -> Surprise: ...

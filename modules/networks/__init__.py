@@ -1,0 +1,1 @@
+"""Layers only: no losses, no state between calls."""

@@ -1,0 +1,90 @@
+"""Agent57's split targets: each head learns its own reward, under the one policy of their mix."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..datamodules.errors import require, require_within
+from .family import PolicyFamily
+from .functional.mixing import greedy, mix
+from .functional.rescaling import h, h_inverse
+from .functional.retrace import off_policy_returns, retrace_traces, select, soft_watkins_traces
+
+WATKINS_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Backup:
+    """How the targets of the Q heads are formed.
+
+    Args:
+        rescale: Learn h(return) instead of the return, so that large rewards need no clipping.
+        mix: Join the two heads as they are (`identity`), or as the returns they stand for (`transformed`).
+        trace: Where a multi-step return is cut: by `retrace`'s ratio, or by `soft_watkins` only at an
+            action that is clearly worse than the best.
+        trace_decay: Lambda.
+    """
+
+    rescale: bool = True
+    mix: Literal["identity", "transformed"] = "identity"
+    trace: Literal["retrace", "soft_watkins"] = "soft_watkins"
+    trace_decay: float = 0.8
+
+    def __post_init__(self) -> None:
+        require_within(0, 1, trace_decay=self.trace_decay)
+        require(self.rescale or self.mix == "identity", "the transformed mix undoes rescaling, so it needs rescale")
+
+
+class Transitions(NamedTuple):
+    action: Tensor  # [B, T]
+    action_prob: Tensor  # [B, T]
+    reward: Tensor  # [B, T, 2] extrinsic, then intrinsic
+    terminal: Tensor  # [B, T]
+    valid: Tensor  # [B, T] false from an episode's last state to the next one's first
+
+
+class SplitTargets(nn.Module):
+    betas: Tensor
+    gammas: Tensor
+
+    def __init__(self, family: PolicyFamily, backup: Backup) -> None:
+        super().__init__()
+        self.backup = backup
+        self.register_buffer("betas", family.betas(), persistent=False)
+        self.register_buffer("gammas", family.gammas(), persistent=False)
+
+    def mixed(self, q: Tensor) -> Tensor:
+        """What each arm is greedy in: [B, T, 2, arms, A] to [B, T, arms, A]."""
+        extrinsic, intrinsic = q.unbind(2)
+        transformed = self.backup.mix == "transformed"
+        return mix(extrinsic=extrinsic, intrinsic=intrinsic, beta=self.betas[:, None], transformed=transformed)
+
+    def forward(self, *, q_online: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
+        """Targets [B, T, 2, arms], from both networks' values [B, T, 2, arms, A] of the states reached."""
+        mixed = self.mixed(q_online)
+        return self.under_policy(greedy(mixed), mixed=mixed, q_target=q_target, steps=steps)
+
+    def under_policy(self, policy: Tensor, *, mixed: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
+        """The same for any `policy` [B, T, arms, A]."""
+        next_action = steps.action[:, 1:]
+        if self.backup.trace == "retrace":
+            trace = retrace_traces(
+                target_prob=select(policy[:, :-1], next_action), behaviour_prob=steps.action_prob[:, 1:, None]
+            )
+        else:
+            trace = soft_watkins_traces(
+                q_taken=select(mixed[:, :-1], next_action),
+                q_best=mixed[:, :-1].amax(-1),
+                tolerance=WATKINS_TOLERANCE,
+            )
+        q = h_inverse(q_target) if self.backup.rescale else q_target
+        returns = off_policy_returns(
+            q_t=select(q[:, :-1], next_action),
+            v_t=(policy.unsqueeze(2) * q).sum(-1),
+            c_t=(self.backup.trace_decay * trace * steps.valid[:, 1:, None]).unsqueeze(2),
+            r_t=steps.reward.unsqueeze(-1),
+            discount_t=torch.where(steps.terminal[:, :, None, None], 0.0, self.gammas),
+        )
+        return h(returns) if self.backup.rescale else returns
