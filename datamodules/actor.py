@@ -5,24 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .batch import Episode
+from .dithering import EpsilonGreedy
 from .envs.vector import Environments
 from .protocols import Policy
 from .spec import Array
-
-
-def epsilon_ladder(count: int, largest: float, smallest: float) -> Array:
-    """One epsilon for each environment, in equal ratios."""
-    return np.geomspace(largest, smallest, count)
-
-
-def epsilon_greedy(values: Array, epsilon: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Actions for `values` [envs, actions], and their probabilities. Ties are broken at random."""
-    is_best = values == values.max(axis=1, keepdims=True)
-    greedy = is_best / np.maximum(is_best.sum(axis=1, keepdims=True), 1)
-    probs = epsilon[:, None] / values.shape[1] + (1 - epsilon[:, None]) * greedy
-    # The arg max of a race stays in range whatever the values are; the emulator hangs on any other action.
-    action = (probs / rng.standard_exponential(probs.shape)).argmax(axis=1)
-    return action, probs[np.arange(len(action)), action]
 
 
 class Actor:
@@ -32,7 +18,7 @@ class Actor:
         self,
         envs: Environments,
         policy: Policy,
-        epsilon: Array,
+        dither: EpsilonGreedy,
         choose_arm: Callable[[np.random.Generator], int],
         rng: np.random.Generator,
     ) -> None:
@@ -44,7 +30,7 @@ class Actor:
         self._lengths = np.zeros(envs.count, np.int64)
         self._scores = np.zeros(envs.count)
         self._arms = np.zeros(envs.count, np.int64)
-        self._epsilon = epsilon
+        self._dither = dither
         self._choose_arm = choose_arm
         self._rng = rng
 
@@ -54,7 +40,7 @@ class Actor:
         for env in np.flatnonzero(now.first):
             self._arms[env] = self._choose_arm(self._rng)
         values, novelty = self.policy(now.observation, self.action, now.first, self._arms)
-        self.action, self.action_prob = epsilon_greedy(values, self._epsilon, self._rng)
+        self.action, self.action_prob = self._dither(values, now.first, self._rng)
         self.timestep = self.envs.step(self.action)
         continues = ~self.timestep.first
         self._scores = (self._scores + self.timestep.reward) * continues

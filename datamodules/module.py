@@ -11,10 +11,11 @@ from typing import Any, cast
 import numpy as np
 from lightning.pytorch import LightningDataModule, Trainer
 
-from .actor import Actor, epsilon_ladder
+from .actor import Actor
 from .bandit import Bandit
 from .batch import Episode
 from .collector import Collector
+from .dithering import EpsilonGreedy, epsilon_ladder
 from .envs.atari import AtariTask
 from .envs.task import open_task
 from .errors import require, require_positive, require_within
@@ -52,6 +53,7 @@ class IterableDataModule(LightningDataModule):
         importance_exponent: How far the loss corrects for prioritized sampling, from 0 to 1.
         max_epsilon: The share of random actions in the first environment of all ranks.
         min_epsilon: That in the last. The others lie between, in equal ratios.
+        max_repeat: The most steps that a random action is held in training.
         bandit_window: Episodes over which the bandit compares the arms.
         bandit_epsilon: How often the bandit takes a random arm.
         test_episodes: Episodes that `test` plays.
@@ -77,6 +79,7 @@ class IterableDataModule(LightningDataModule):
         importance_exponent: float = 0.0,
         max_epsilon: float = 0.4,
         min_epsilon: float = 0.01,
+        max_repeat: int = 1,
         bandit_window: int = 160,
         bandit_epsilon: float = 0.5,
         test_episodes: int = 100,
@@ -84,7 +87,9 @@ class IterableDataModule(LightningDataModule):
         replay_dir: Path | None = None,
     ) -> None:
         super().__init__()
-        require_within(1, steps=steps, num_envs=num_envs, batch_size=batch_size, capacity=capacity)
+        require_within(
+            1, steps=steps, num_envs=num_envs, batch_size=batch_size, capacity=capacity, max_repeat=max_repeat
+        )
         require_within(1, sequence_length=sequence_length, bandit_window=bandit_window, episodes=test_episodes)
         require_within(1, sequence_length, sequence_period=sequence_period)
         require_within(0, burn_in=burn_in, warmup=warmup, seed=seed)
@@ -106,6 +111,7 @@ class IterableDataModule(LightningDataModule):
         self.priority_exponent = priority_exponent
         self.importance_exponent = importance_exponent
         self.epsilon_range = (max_epsilon, min_epsilon)
+        self.max_repeat = max_repeat
         self.bandit_window = bandit_window
         self.bandit_epsilon = bandit_epsilon
         self.test_episodes = test_episodes
@@ -230,7 +236,7 @@ class IterableDataModule(LightningDataModule):
         share = len(self.ranks.share(episodes))
         if share:
             epsilon = np.full(min(share, MAX_EVALUATION_ENVS), self.spec.evaluation_epsilon)
-            actor = self._make_actor(epsilon, lambda _: arm, self._rng(series), with_novelty=False)
+            actor = self._make_actor(epsilon, lambda _: arm, self._rng(series), is_training=False)
             with closing(actor.envs):
                 yield from play_episodes(actor, share)
 
@@ -238,10 +244,10 @@ class IterableDataModule(LightningDataModule):
         ladder = epsilon_ladder(self.total_envs, *self.epsilon_range)
         lanes = np.array(self.ranks.share(self.total_envs))
         # With several, the emulator works for one while another waits for the GPU.
-        count = min(len(lanes), 3 if self._is_pipelined else 1)
+        count = min(len(lanes), int(__import__("os").environ.get("NC", 3)) if self._is_pipelined else 1)
         return [
             Collector(
-                self._make_actor(ladder[group], self.bandit.choose, own_rng, with_novelty=True),
+                self._make_actor(ladder[group], self.bandit.choose, own_rng, is_training=True),
                 group,
                 self.sequence_period,
             )
@@ -254,10 +260,11 @@ class IterableDataModule(LightningDataModule):
         choose_arm: Callable[[np.random.Generator], int],
         rng: np.random.Generator,
         *,
-        with_novelty: bool,
+        is_training: bool,
     ) -> Actor:
         envs = self.task.make(rng.integers(2**31 - 1, size=len(epsilon)).tolist(), self.ranks.cores)
-        return Actor(envs, self._agent.make_policy(envs.count, with_novelty=with_novelty), epsilon, choose_arm, rng)
+        policy = self._agent.make_policy(envs.count, with_novelty=is_training)
+        return Actor(envs, policy, EpsilonGreedy(epsilon, self.max_repeat if is_training else 1), choose_arm, rng)
 
     def _rng(self, series: int) -> np.random.Generator:
         """Differs between ranks and between restarts."""

@@ -66,7 +66,7 @@ class ReplayStream(IterableDataset[Batch | None]):
                 yield from self._batches(limit=1)  # alone, as CUDA graphs are captured during it
             length = math.ceil((self.budget - clock.env_steps) / self._total_envs)
             length = min(length, self.replay.chunk_length)
-            blocks = self._collect(length) if length > 0 else iter(())
+            blocks = self.collect(length) if length > 0 else iter(())
             yield from self._batches()
             self._store(list(blocks), length)
             if self.is_finished:
@@ -79,7 +79,8 @@ class ReplayStream(IterableDataset[Batch | None]):
         for collector in self.collectors:
             collector.actor.envs.close()
 
-    def _collect(self, length: int) -> Iterator[Block]:
+    def collect(self, length: int) -> Iterator[Block]:
+        """Begin a block. Without overlap, it is played when the result is read."""
         first_key = self.clock.env_steps
         for collector in self.collectors:
             collector.prepare()

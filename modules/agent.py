@@ -126,7 +126,7 @@ class Agent(LightningModule):
         episodic = None if self.episodic == "none" else batch.novelty[:, arrivals]
         bonus = join_factors(episodic=episodic, lifelong=lifelong)
         # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
-        bonus = uncertainty if bonus is None else self.intrinsic_scale * bonus * ~terminal
+        bonus = uncertainty if bonus is None else self.intrinsic_scale * bonus * (valid & ~terminal)
 
         reward = torch.stack([batch.reward[:, arrivals], bonus], dim=-1)
         steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
@@ -200,6 +200,10 @@ class Agent(LightningModule):
         require(trainer.precision in PRODUCT_DTYPES, f"precision must be {' or '.join(PRODUCT_DTYPES)}")
         require(trainer.gradient_clip_val is None, "set the model's max_gradient_norm instead of gradient_clip_val")
 
+    @property
+    def product_dtype(self) -> torch.dtype:
+        return PRODUCT_DTYPES[self.trainer.precision]
+
     def make_policy(self, num_envs: int, *, with_novelty: bool) -> RecurrentPolicy:
         novelty: EpisodicNovelty | None = None
         if with_novelty and self.episodic == "first_visit":
@@ -213,5 +217,5 @@ class Agent(LightningModule):
             novelty=None if novelty is None else novelty.to(self.device),
             state=torch.zeros(num_envs, self.state_size, device=self.device),
             observation_bytes=self.spec.observation_bytes,
-            dtype=PRODUCT_DTYPES[self.trainer.precision],
+            dtype=self.product_dtype,
         )

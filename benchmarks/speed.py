@@ -1,0 +1,126 @@
+"""Times `fit` end to end and each of its parts, beside their limits. Run it on a quiet machine.
+
+python benchmarks/speed.py --config atari --steps 40_000      # takes any flag of `explore57 fit`
+"""
+
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule, Trainer
+
+from explore57.app.fit import FitCLI
+from explore57.callbacks.base import StreamCallback
+from explore57.datamodules.protocols import Experience
+
+SECONDS_PER_PART = 3.0
+SETTLING_UPDATES = 3  # the first ones capture graphs and fill caches
+
+
+def seconds_per_call(work: Callable[[], object]) -> float:
+    def finish() -> float:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    work()
+    start, calls = finish(), 0
+    while time.perf_counter() - start < SECONDS_PER_PART:
+        work()
+        calls += 1
+    return (finish() - start) / calls
+
+
+class Stopwatch(StreamCallback):
+    """Times the run from when learning has settled, then its parts one by one."""
+
+    def __init__(self, cli: FitCLI) -> None:
+        self.cli = cli
+        self.marks: list[tuple[float, int]] = []
+        self.rows: dict[str, str] = {}
+
+    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
+        if trainer.global_step >= SETTLING_UPDATES and data.env_steps < data.steps:
+            self.marks.append((time.perf_counter(), data.env_steps))
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data = self.cli.datamodule
+        assert data.stream is not None
+        assert len(self.marks) > 1, "too few steps after the warm-up to time"
+        (start, first_step), (end, last_step) = self.marks[0], self.marks[-1]
+        rate = (last_step - first_step) / (end - start)
+        peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        steps, stored_bytes = data.replay_size
+        emulator, acting = self._emulator_rate(), self._acting_rate()
+        sampling = seconds_per_call(lambda: data.stream.sampler.sample(data.env_steps))
+        update = self._update_seconds(trainer)
+        updates_per_second = rate * data.stream.updates_per_step
+        self.rows = {
+            "environments alone": f"{emulator:,.0f} steps/s on {data.ranks.cores} cores",
+            "matrix product": f"{self._gigaflops():,.0f} GFLOP/s in {trainer.precision}",
+            "acting alone": f"{acting:,.0f} steps/s, {acting / emulator:.0%} of the environments' rate",
+            "sampling a batch": f"{sampling * 1e3:.2f} ms, {sampling * updates_per_second:.0%} of the run",
+            "an update": f"{update * 1e3:.1f} ms, {update * updates_per_second:.0%} of the run",
+            "fit, end to end": f"{rate:,.0f} steps/s, {rate / emulator:.0%} of the environments' rate",
+            "replay": f"{stored_bytes / steps:.0f} bytes a step, over {steps:,} steps",
+            "peak memory": f"{peak_bytes / 1e9:.2f} GB",
+        }
+
+    def _emulator_rate(self) -> float:
+        """Random actions, in the collectors' own grouping, so that no thread waits on a straggler."""
+        data = self.cli.datamodule
+        groups = [collector.actor.envs for collector in data.stream.collectors]
+
+        def play(envs: Any) -> None:
+            for action in np.random.default_rng().integers(data.spec.num_actions, size=(40, envs.count)):
+                envs.step(action)
+
+        with ThreadPoolExecutor(len(groups)) as pool:
+            return 40 * data.num_envs / seconds_per_call(lambda: list(pool.map(play, groups)))
+
+    def _acting_rate(self) -> float:
+        data = self.cli.datamodule
+        block = data.sequence_period
+        return block * data.num_envs / seconds_per_call(lambda: list(data.stream.collect(block)))
+
+    def _update_seconds(self, trainer: Trainer) -> float:
+        data, agent, optimizer = self.cli.datamodule, self.cli.model, trainer.optimizers[0]
+        batch = data.stream.sampler.sample(data.env_steps)
+
+        def update() -> None:
+            optimizer.zero_grad()
+            with trainer.precision_plugin.train_step_context():
+                loss = agent.training_step(batch)["loss"]
+            loss.backward()
+            agent.configure_gradient_clipping(optimizer)
+            optimizer.step()
+
+        return seconds_per_call(update)
+
+    def _gigaflops(self) -> float:
+        agent = self.cli.model
+        size = 8192 if agent.device.type == "cuda" else 1024
+        matrix = torch.randn(size, size, device=agent.device, dtype=agent.product_dtype)
+        product = torch.empty_like(matrix)
+        return 2 * size**3 / seconds_per_call(lambda: torch.mm(matrix, matrix, out=product).sum().item()) / 1e9
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        cli = FitCLI([*sys.argv[1:], "--run_dir", f"{folder}/run", "--evaluation.episodes", "0"])
+        stopwatch = Stopwatch(cli)
+        cli.trainer.callbacks.append(stopwatch)
+        cli.fit()
+    print("", *(f"{name:<20} {value}" for name, value in stopwatch.rows.items()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

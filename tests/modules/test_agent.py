@@ -1,0 +1,174 @@
+"""The agent's wiring, mostly through whole (tiny) runs."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from explore57.callbacks.base import StreamCallback
+from explore57.modules.curiosity import ByolExplore
+from explore57.modules.family import PolicyFamily
+from explore57.modules.functional.rescaling import h_inverse
+from explore57.modules.networks.q_network import Inputs
+
+from support import fit, random_batch, tiny, wake_heads
+from toy_envs import SPACES
+
+METHODS = {
+    "default": {},
+    "lifelong_only": {"episodic": "none", "lifelong": lambda dimensions: ByolExplore(dimensions, horizon=4)},
+    "episodic_only": {"lifelong": None},
+    "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0},
+}
+
+
+class Recorder(StreamCallback):
+    """Keeps each batch, and the transitions that its targets were made from."""
+
+    def __init__(self, agent):
+        self.batches, self.transitions = [], []
+        agent.targets.register_forward_pre_hook(
+            lambda _, __, kw: self.transitions.append(kw["steps"]), with_kwargs=True
+        )
+
+    def on_update_end(self, trainer, batch, update):
+        self.batches.append(batch)
+
+
+@pytest.fixture
+def pixel_agent():
+    agent, _ = tiny("toy_envs:Noise-v0", {"space": "grey"})
+    wake_heads(agent)
+    agent.normalizer.update(torch.tensor([2.0, 3.0, 5.0], dtype=torch.float64))
+    return agent, random_batch(agent.spec, agent.state_size)
+
+
+@pytest.mark.parametrize(("truncates", "low", "high"), [(True, 9.5, 10.5), (False, 2.0, 4.5)])
+def test_values_bootstrap_through_a_time_limit_but_not_through_an_ending(truncates, low, high):
+    settings = {"family": PolicyFamily(size=2, discounts=[0.9]), "learning_rate": 5e-3, "target_rate": 0.3}
+    env_kwargs = {"length": 5, "hidden": True, "truncates": truncates}
+    agent, data = tiny("toy_envs:Counter-v0", env_kwargs, agent=settings, steps=2000, replay_ratio=4)
+    fit(agent, data)
+    zero = torch.zeros(1, 1, dtype=torch.long)
+    start = Inputs(zero.byte()[None], zero, ~zero.bool())
+    q = agent.q_network.values(*agent.q_network.observe(start, torch.zeros(1, agent.state_size)))
+    assert low < h_inverse(q[0, 0, 0]).mean() < high
+
+
+def test_nothing_is_learned_or_paid_across_an_episodes_end():
+    agent, data = tiny("toy_envs:Counter-v0", steps=400, burn_in=0)
+    recorder = Recorder(agent)
+    fit(agent, data, [recorder])
+    seen = set()
+    for batch, steps in zip(recorder.batches, recorder.transitions, strict=True):
+        count = batch.observation[..., 0]
+        seen |= set(map(tuple, torch.stack([count[:, :-1], count[:, 1:]], -1)[steps.valid].tolist()))
+        assert torch.equal(steps.terminal, count[:, 1:] == 3)
+        assert torch.equal(steps.reward[..., 1] > 0, steps.valid & ~steps.terminal)
+    assert seen == {(0, 1), (1, 2), (2, 3)}
+
+
+def test_what_is_stored_on_a_first_step_changes_nothing(pixel_agent):
+    agent, batch = pixel_agent
+    junk = {name: torch.where(batch.first, 1, getattr(batch, name)) for name in ("action", "reward", "novelty")}
+    torch.testing.assert_close(agent(batch._replace(**junk), 2), agent(batch, 2))
+
+
+def test_the_order_of_environments_changes_no_statistic(pixel_agent):
+    agent, batch = pixel_agent
+    order = torch.tensor([2, 0, 1])
+    before, after = agent(batch, 2), agent(batch._make(field[order] for field in batch), 2)
+    torch.testing.assert_close(after, before._replace(errors=before.errors[order]), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("field", "moved", "still"), [("novelty", "intrinsic", "extrinsic"), ("reward", "extrinsic", "intrinsic")]
+)
+def test_each_head_learns_from_its_own_reward(pixel_agent, field, moved, still):
+    agent, batch = pixel_agent
+
+    def gradients(batch):
+        heads = {name: getattr(agent.q_network, f"{name}_head").output.weight for name in (moved, still)}
+        return torch.autograd.grad(agent(batch, 2).loss, list(heads.values()))
+
+    before, after = gradients(batch), gradients(batch._replace(**{field: getattr(batch, field) + 1}))
+    assert not torch.allclose(before[0], after[0])
+    assert torch.equal(before[1], after[1])
+
+
+def test_burn_in_sets_the_state_but_is_not_trained_on(pixel_agent):
+    agent, batch = pixel_agent
+    batch = batch._replace(first=torch.zeros_like(batch.first))
+    rewarded = batch.reward.clone()
+    rewarded[:, :4] += 5
+    assert agent(batch._replace(reward=rewarded), 3).loss == agent(batch, 3).loss
+    assert agent(batch._replace(state=-batch.state), 3).loss != agent(batch, 3).loss
+
+
+def test_bf16_stays_close_to_float32(pixel_agent):
+    agent, batch = pixel_agent
+
+    def loss_and_gradient(mixed):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            loss = agent(batch, 2).loss
+        gradients = torch.autograd.grad(loss, [weight for weight in agent.parameters() if weight.requires_grad])
+        return loss, torch.cat([each.flatten() for each in gradients])
+
+    (loss, gradient), (plain_loss, plain_gradient) = loss_and_gradient(True), loss_and_gradient(False)
+    assert loss.dtype == torch.float32
+    assert loss.item() == pytest.approx(plain_loss.item(), rel=0.02)
+    assert torch.cosine_similarity(gradient, plain_gradient, dim=0) > 0.98
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_trainable_part_changes_and_no_frozen_one(method):
+    agent, data = tiny("CartPole-v1", agent=METHODS[method])
+    before = copy.deepcopy(agent.state_dict())
+    fit(agent, data, max_steps=20)
+    for name, weight in agent.named_parameters():
+        follows_online = name.startswith("target_network")
+        has_nothing_to_learn = method == "no_bonus" and "intrinsic_head" in name
+        should_change = (weight.requires_grad or follows_online) and not has_nothing_to_learn
+        assert torch.equal(weight, before[name]) != should_change, name
+    assert not any(weight.requires_grad for weight in agent.target_network.parameters())
+
+
+def test_the_target_follows_at_its_rate():
+    agent, data = tiny("CartPole-v1", agent={"target_rate": 0.25})
+    start = copy.deepcopy(agent.q_network)
+    fit(agent, data, max_steps=1)
+    networks = (start, agent.q_network, agent.target_network)
+    for old, online, target in zip(*(network.parameters() for network in networks), strict=True):
+        torch.testing.assert_close(target, 0.75 * old + 0.25 * online)
+
+
+@pytest.mark.parametrize("episodic", ["first_visit", "nearest_neighbours"])
+def test_a_revisit_earns_less_until_the_episode_ends(episodic):
+    agent, data = tiny("toy_envs:Ring-v0", agent={"episodic": episodic}, num_envs=1, steps=200, warmup=1000)
+    fit(agent, data)
+    novelty = data.replay.chunks_from(0).steps["novelty"].ravel()
+    first_lap, second_lap, next_episode = novelty[1:40], novelty[41:80], novelty[82:121]
+    assert (second_lap < first_lap / 5).all()
+    assert (second_lap < next_episode / 5).all()
+
+
+def test_the_stored_state_is_the_one_that_the_learner_would_reach():
+    agent, data = tiny("CartPole-v1", num_envs=1, steps=200, warmup=1000)
+    fit(agent, data)
+    batch = data.stream.sampler.sample(200)
+    period = data.sequence_period
+    inputs = Inputs(batch.observation[:, :period], batch.action[:, :period], batch.first[:, :period])
+    reached = agent.q_network.observe(inputs, batch.state)[1][:, -1]
+    stored = data.replay.chunks_from(0).state[batch.key // period + 1]
+    np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
+
+
+@pytest.mark.parametrize("space", [name for name in SPACES if name != "text"])
+def test_every_kind_of_observation_trains(space):
+    agent, data = tiny("toy_envs:Noise-v0", {"space": space}, num_envs=2, warmup=0, batch_size=2)
+    before = copy.deepcopy(agent.q_network.encoder)
+    assert fit(agent, data, max_steps=3).global_step == 3
+    for old, new in zip(before.parameters(), agent.q_network.encoder.parameters(), strict=True):
+        assert new.isfinite().all()
+        assert not torch.equal(old, new)

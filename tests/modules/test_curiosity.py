@@ -1,0 +1,107 @@
+import itertools
+import math
+
+import pytest
+import torch
+from torch.nn import functional
+
+from explore57.modules.curiosity import ByolExplore, Dimensions, Rollout
+from explore57.modules.curiosity.episodic import FirstVisit, NearestNeighbours
+from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
+from explore57.modules.functional.novelty import attribute_errors, join_factors, neighbour_novelty
+
+
+@pytest.mark.parametrize("horizon", [1, 3, 12])
+@pytest.mark.parametrize("centered", [False, True])
+@torch.no_grad()
+def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, centered):
+    batch, length = 3, 9
+    model = ByolExplore(Dimensions(4, 6, 3), horizon=horizon, loss_weight=2.0, center_targets=centered)
+    valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
+    belief, target = torch.randn(batch, length + 1, 6), torch.randn(batch, length + 1, 4) + 1
+    center = target[:, 1:][valid].mean(0) if centered else 0
+
+    errors = {}  # by window, state reached, and steps ahead
+    for b, start in itertools.product(range(batch), range(length)):
+        for end in range(start + 1, min(start + horizon, length) + 1):
+            if valid[b, start:end].all():
+                guess = model.world_model(belief[None, b, start], action[None, b, start:end])[0, -1]
+                difference = functional.normalize(guess, dim=0) - functional.normalize(target[b, end] - center, dim=0)
+                errors[b, end, end - start] = difference.square().sum().item()
+
+    loss, uncertainty = model(Rollout(target, belief, target, action, valid))
+    assert loss.item() == pytest.approx(2 * sum(errors.values()) / len(errors), rel=1e-5)
+    by_horizon = {k: [error for key, error in errors.items() if key[2] == k] for _, _, k in errors}
+    typical = {k: sum(values) / len(values) for k, values in by_horizon.items()}
+    for b, time in itertools.product(range(batch), range(length)):
+        present = [k for k in typical if (b, time + 1, k) in errors]
+        total = sum(errors[b, time + 1, k] for k in present)
+        expected = total * sum(typical.values()) / sum(typical[k] for k in present) if present else 0
+        assert uncertainty[b, time].item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_start_of_a_window_earns_as_much_as_its_middle():
+    errors = torch.tensor([1.0, 2.0, 4.0]).expand(2, 6, 3)
+    valid = (torch.arange(6)[:, None] + torch.arange(3) < 6).expand(2, 6, 3)
+    torch.testing.assert_close(attribute_errors(errors, valid), torch.full((2, 6), 7.0))
+
+
+def rewards(settings, *batches):
+    normalizer = RewardNormalizer(settings)
+    for batch in map(torch.tensor, batches):
+        valid = torch.ones_like(batch, dtype=torch.bool)
+        normalizer.update(normalizer.moments(batch, valid))
+    return normalizer(batch, valid).tolist()
+
+
+def test_every_form_of_normalisation():
+    first, second, sigma = [1.0, 3.0], [2.0, 6.0], 1.872835
+    assert rewards(Normalization(), first) == pytest.approx([0, 1])
+    assert rewards(Normalization(), first, second) == pytest.approx([0, 1.135458])
+    assert rewards(Normalization(threshold="batch"), first, second) == pytest.approx([0, 2 / sigma])
+    assert rewards(Normalization(threshold="none"), first, second) == pytest.approx([2 / sigma, 6 / sigma])
+    mean = (0.99 * 2 + 4) / 1.99
+    standardized = rewards(Normalization(threshold="none", standardize=True), first, second)
+    assert standardized == pytest.approx([(2 - mean) / sigma, (6 - mean) / sigma])
+
+
+def test_there_is_no_reward_before_there_are_statistics_and_padding_makes_none():
+    normalizer, values = RewardNormalizer(Normalization()), torch.tensor([1.0, 3.0])
+    normalizer.update(normalizer.moments(values, torch.tensor([False, False])))
+    assert normalizer(values, torch.tensor([True, True])).tolist() == [0, 0]
+
+
+def test_the_two_factors_join_as_in_ngu_and_stand_alone():
+    episodic, lifelong = torch.tensor([0.5, 1.0, 0.0]), torch.tensor([1.0, 9.0, 2.0])
+    assert join_factors(episodic=episodic, lifelong=lifelong).tolist() == [1, 5, 0]
+    assert join_factors(episodic=None, lifelong=lifelong) is lifelong
+    assert join_factors(episodic=episodic, lifelong=None) is episodic
+    assert join_factors(episodic=None, lifelong=None) is None
+
+
+def test_too_many_close_neighbours_pay_nothing():
+    assert neighbour_novelty(torch.zeros(4)).item() == pytest.approx(1 / 2.001)
+    assert neighbour_novelty(torch.zeros(70)).item() == 0
+
+
+def test_episodic_novelties_match_lists():
+    envs, capacity = 3, 16
+    neighbours, first_visit = NearestNeighbours(envs, capacity, 4), FirstVisit(envs, capacity, 4)
+    memories, total, count = [[] for _ in range(envs)], 0.0, 0.0
+
+    def ngu(distances):
+        return 1 / (math.sqrt(sum(1e-4 / (max(d - 0.008, 0) + 1e-4) for d in distances)) + 0.001)
+
+    for step in range(120):
+        first, points = (torch.rand(envs) < 0.04) | (step == 0), torch.randint(3, (envs, 4), dtype=torch.uint8)
+        memories = [[] if first[env] else memories[env][-capacity:] for env in range(envs)]
+        nearest = [
+            sorted(math.dist(point, old) ** 2 for old in memory)[:10]
+            for point, memory in zip(points.tolist(), memories, strict=True)
+        ]
+        total, count = 0.999 * total + sum(map(sum, nearest)), 0.999 * count + sum(map(len, nearest))
+        expected = [ngu([d * count / total for d in near] + [1] * (10 - len(near))) / ngu([1] * 10) for near in nearest]
+        assert neighbours(points, points.float(), first).tolist() == pytest.approx(expected, rel=1e-3)
+        assert first_visit(points, points.float(), first).tolist() == [0 not in near for near in nearest]
+        for point, memory in zip(points.tolist(), memories, strict=True):
+            memory.append(point)

@@ -1,0 +1,37 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from explore57.datamodules.spec import Part
+from explore57.modules.networks.encoders import PixelEncoder
+from explore57.modules.networks.gru import Recurrence
+
+
+def test_the_recurrence_matches_torchs_cell_forwards_and_backwards():
+    size, first = 5, torch.rand(3, 9) < 0.25
+    ours, cell = Recurrence(size).double(), torch.nn.GRUCell(3 * size, size, bias=False).double()
+    cell.weight_ih.data, cell.weight_hh = torch.eye(3 * size).double(), ours.weight
+    drive = torch.randn(3, 9, 3 * size, dtype=torch.float64, requires_grad=True)
+    start = torch.randn(3, size, dtype=torch.float64, requires_grad=True)
+
+    states = [start]
+    for time in range(9):
+        states.append(cell(drive[:, time], states[-1] * ~first[:, time, None]))
+    expected, result = torch.stack(states[1:], dim=1), ours(drive, start, first)
+
+    torch.testing.assert_close(result, expected)
+    upstream, inputs = torch.randn_like(result), (drive, start, ours.weight)
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, upstream) for each in (result, expected)))
+    with torch.no_grad():
+        torch.testing.assert_close(ours(drive, start, first), expected)
+
+
+@pytest.mark.parametrize("shape", [(84, 84, 1), (38, 45, 3)])
+def test_patches_give_the_usual_convolution_of_stride_four(shape):
+    encoder = PixelEncoder(Part("pixels", shape, "uint8", (255.0,)), (3, 4, 5))
+    frames = torch.randint(256, (130, *shape), dtype=torch.uint8)
+    patchwise = encoder.layers[0]
+    kernel = patchwise.weight.view(3, 4, 4, shape[2], 2, 2).permute(0, 3, 4, 1, 5, 2).reshape(3, shape[2], 8, 8)
+    features = encoder.layers[1:](functional.conv2d(frames.permute(0, 3, 1, 2) / 255, kernel, patchwise.bias, 4))
+    torch.testing.assert_close(encoder(frames), features.permute(0, 2, 3, 1).flatten(1))
+    assert features[0].numel() == encoder.size

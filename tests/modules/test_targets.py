@@ -1,0 +1,131 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from explore57.modules.family import PolicyFamily
+from explore57.modules.functional.rescaling import h, h_inverse
+from explore57.modules.targets import Backup, SplitTargets, Transitions
+
+CASES = json.loads(Path(__file__).with_name("retrace_cases.json").read_text())["cases"]
+
+
+def test_h_has_the_papers_value_and_an_inverse_that_keeps_its_digits():
+    assert h(torch.tensor(100.0)).item() == pytest.approx(9.149876)
+    values = torch.cat([torch.linspace(-1, 1, 1001), torch.tensor([-1e6, -1e-6, 1e-6, 1e3, 1e6])])
+    torch.testing.assert_close(h_inverse(h(values)), values, rtol=2e-6, atol=0)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_retrace_matches_rlax(case):
+    given = {key: torch.tensor(value, dtype=torch.float64)[None] for key, value in case.items() if type(value) is list}
+    family = PolicyFamily(size=1, discounts=[max(case["discount"])], intrinsic_discount=None)
+    targets = SplitTargets(family, Backup(rescale=case["rescale"], trace="retrace", trace_decay=case["lambda"]))
+    steps = Transitions(
+        action=given["action"][:, :-1].long(),
+        action_prob=given["behaviour_prob"][:, :-1],
+        reward=given["reward"][..., None].expand(-1, -1, 2),
+        terminal=given["discount"] == 0,
+        valid=torch.ones_like(given["reward"], dtype=torch.bool),
+    )
+    q_target = given["q_target"][:, 1:, None, None].expand(-1, -1, 2, -1, -1)
+    policy = given["target_policy"][:, 1:, None]
+    result = targets.under_policy(policy, mixed=policy, q_target=q_target, steps=steps)
+    for head in (0, 1):
+        torch.testing.assert_close(result[:, :, head, 0], given["expected_target"], rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("transformed", [False, True])
+def test_split_value_iteration_is_value_iteration_on_the_mixed_reward(seed, transformed):
+    """Agent57, appendix B, through the targets that training uses."""
+    torch.manual_seed(seed)
+    states, actions, arms = 6, 3, 4
+    family = PolicyFamily(size=arms, max_beta=0.7, discounts=[0.9, 0.6], intrinsic_discount=None)
+    backup = Backup(rescale=transformed, mix="transformed" if transformed else "identity")
+    targets = SplitTargets(family, backup).double()
+    squash, unsquash = (h, h_inverse) if transformed else (torch.clone, torch.clone)
+    moves = (3 * torch.randn(states, actions, states, dtype=torch.float64)).softmax(-1)
+    reward = 5 * torch.randn(states, actions, 2, dtype=torch.float64)
+    mixed_reward = reward[..., 0] + targets.betas[:, None, None] * reward[..., 1]  # [arms, states, actions]
+    gamma = targets.gammas[0, :, None, None]
+
+    # One window for each (state, action, next state).
+    state, action, reached = torch.cartesian_prod(*map(torch.arange, moves.shape))[:, None].unbind(-1)
+    never = torch.zeros_like(state, dtype=torch.bool)
+    steps = Transitions(action, torch.ones(state.shape), reward[state, action], terminal=never, valid=~never)
+
+    split = torch.randn(states, 2, arms, actions, dtype=torch.float64)
+    plain = unsquash(targets.mixed(split[None]))[0].transpose(0, 1)
+    for _ in range(250):
+        samples = targets(q_online=split[reached], q_target=split[reached], steps=steps)
+        split = squash(torch.einsum("san,sanhj->shja", moves, unsquash(samples).view(*moves.shape, 2, arms)))
+        plain = mixed_reward + gamma * torch.einsum("san,jn->jsa", moves, plain.amax(-1))
+        torch.testing.assert_close(targets.mixed(split[None])[0].transpose(0, 1), squash(plain))
+
+    every_policy = torch.cartesian_prod(*[torch.arange(actions)] * states)
+    chain = moves[torch.arange(states), every_policy]
+    for arm in range(arms):
+        income = mixed_reward[arm, torch.arange(states), every_policy]
+        optimum = torch.linalg.solve(torch.eye(states) - gamma[arm] * chain, income).amax(0)
+        torch.testing.assert_close(unsquash(targets.mixed(split[None]))[0, :, arm].amax(-1), optimum)
+
+
+def random_problem(batch=3, length=7, arms=2, actions=3):
+    valid = torch.rand(batch, length) > 0.2
+    steps = Transitions(
+        action=torch.randint(actions, (batch, length)),
+        action_prob=torch.rand(batch, length).clamp(min=0.1),
+        reward=torch.randn(batch, length, 2),
+        terminal=~valid.roll(-1, 1) & (torch.rand(batch, length) < 0.5),
+        valid=valid,
+    )
+    online, target = torch.randn(2, batch, length, 2, arms, actions)
+    return {"q_online": online, "q_target": target, "steps": steps}
+
+
+@pytest.mark.parametrize("trace", ["retrace", "soft_watkins"])
+@pytest.mark.parametrize("seed", range(3))
+def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
+    torch.manual_seed(seed)
+    family = PolicyFamily(size=2, discounts=[0.95, 0.9], intrinsic_discount=0.5)
+    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7))
+    problem = random_problem()
+    problem["q_online"] = 10 + problem["q_online"] / 10  # gaps of about the soft tolerance
+    online, target, steps = problem.values()
+
+    def slow(b, t, head, arm):
+        mixed = online[b, t, 0, arm] + family.betas()[arm] * online[b, t, 1, arm]
+        q = h_inverse(target[b, t, head, arm])
+        future = q[mixed.argmax()]
+        if t + 1 < steps.valid.shape[1] and steps.valid[b, t + 1]:
+            taken = steps.action[b, t + 1]
+            if taken == mixed.argmax() if trace == "retrace" else mixed[taken] >= 0.99 * mixed.max():
+                future = future + 0.7 * (slow(b, t + 1, head, arm) - q[taken])
+        return steps.reward[b, t, head] + (0 if steps.terminal[b, t] else family.gammas()[head, arm] * future)
+
+    result = targets(**problem)
+    for index in torch.ones_like(result).nonzero().tolist():
+        assert result[tuple(index)].item() == pytest.approx(h(slow(*index)).item(), abs=1e-5)
+
+
+def test_a_reward_reaches_only_its_own_environment_and_its_own_head():
+    targets, problem = SplitTargets(PolicyFamily(size=2), Backup()), random_problem()
+    before = targets(**problem)
+    for head in (0, 1):
+        reward = problem["steps"].reward.clone()
+        reward[1, :, head] += 3
+        changed = targets(**problem | {"steps": problem["steps"]._replace(reward=reward)}) != before
+        assert changed[1, :, head].all()
+        assert changed.sum() == changed[1, :, head].numel()
+
+
+def test_the_published_family():
+    family = PolicyFamily(32, 0.3, "sigmoid", [0.9999, 0.997, 0.99], intrinsic_discount=None)
+    betas, (gammas, intrinsic) = family.betas(), family.gammas()
+    assert betas[[0, 15, 31]].tolist() == pytest.approx([0, 0.15, 0.3])
+    assert gammas[[0, 3, 7, 8, 31]].tolist() == pytest.approx([0.9999, 0.99845, 0.997, 0.997, 0.99])
+    assert (betas.diff() >= 0).all()
+    assert (gammas.diff() <= 1e-7).all()
+    assert torch.equal(gammas, intrinsic)

@@ -1,0 +1,108 @@
+"""Small agents and runs, shared by the tests."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from lightning.pytorch import Trainer
+
+from explore57.callbacks.metrics_file import read_rows
+from explore57.datamodules.batch import Batch
+from explore57.datamodules.module import IterableDataModule
+from explore57.modules.agent import Agent
+from explore57.modules.networks.q_network import NetworkSizes
+
+TESTS = Path(__file__).parent
+COMMAND = [sys.executable, "-m", "explore57.app"]
+TINY_NETWORK = NetworkSizes(channels=(4, 4, 4), embedding=16, state=16, hidden=16)
+TINY_DATA = {"num_envs": 4, "batch_size": 4, "sequence_length": 8, "warmup": 64, "replay_ratio": 2, "capacity": 5000}
+TINY_FLAGS = [
+    *(f"--data.{key}={value}" for key, value in TINY_DATA.items()),
+    *(f"--model.network.{key}=16" for key in ("embedding", "state", "hidden")),
+    "--evaluation.episodes=2",
+    "--trainer.accelerator=cpu",
+]
+
+
+def tiny(env, env_kwargs=None, *, agent=None, **data):
+    torch.manual_seed(0)
+    module = IterableDataModule(env, env_kwargs, **(TINY_DATA | data))
+    return Agent(module.spec, **({"network": TINY_NETWORK} | (agent or {}))), module
+
+
+def fit(agent, data, callbacks=(), ckpt_path=None, **settings):
+    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    settings = quiet | {"accelerator": "cpu", "devices": 1, "max_epochs": -1} | settings
+    trainer = Trainer(callbacks=list(callbacks), **settings)
+    trainer.fit(agent, datamodule=data, ckpt_path=ckpt_path)
+    return trainer
+
+
+def random_batch(spec, state_size, batch_size=3, length=12):
+    """For observations of pixels. Episodes end here and there."""
+    shape = (batch_size, length)
+    first = torch.rand(shape) < 0.15
+    return Batch(
+        observation=torch.randint(256, (*shape, spec.observation_bytes), dtype=torch.uint8),
+        action=torch.randint(spec.num_actions, shape),
+        action_prob=torch.rand(shape).clamp(min=0.1),
+        reward=torch.randn(shape),
+        novelty=torch.rand(shape),
+        first=first,
+        terminal=first.roll(-1, 1) & ~first,
+        state=torch.randn(batch_size, state_size).tanh(),
+        weight=torch.ones(batch_size),
+        age=torch.zeros(batch_size),
+        key=torch.arange(batch_size),
+    )
+
+
+def wake_heads(agent):
+    """Heads start at exactly zero, which hides most of the wiring."""
+    for network in (agent.q_network, agent.target_network):
+        for head in (network.extrinsic_head, network.intrinsic_head):
+            torch.nn.init.normal_(head.output.weight, std=0.3)
+
+
+def launch(*arguments, env=None, command=COMMAND):
+    """The real command in a process of its own, with the toy environments in reach."""
+    path = os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")])
+    return subprocess.Popen(
+        [*command, *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": path} | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process, status=0, timeout=240):
+    try:
+        output, _ = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert process.returncode == status, output
+    return output
+
+
+def wait_until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def summary(run_dir):
+    return json.loads(Path(run_dir, "summary.json").read_text())
+
+
+def curve(run_dir, name):
+    return [(row["step"], row[name]) for row in read_rows(Path(run_dir, "metrics.jsonl"))[0] if name in row]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
