@@ -82,7 +82,7 @@ class Explore57CLI(LightningCLI):
         chosen["plugins"] = [AtomicCheckpointIO(), *_listed(chosen["plugins"])]
         trainer = Trainer(**chosen)
         self.datamodule.seed = self.config.seed_everything
-        self.datamodule.plan(trainer)
+        self.datamodule.plan(trainer, self.model)
         self.model.require_supported(trainer)
         set_threads(trainer.strategy.root_device, self.datamodule.spec, self.datamodule.ranks.cores)
         return trainer

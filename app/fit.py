@@ -18,6 +18,7 @@ from .arguments import load_yaml
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
 from .settings import flatten, require_same_run
+from .supervision import ending_with_the_other_ranks
 
 
 class FitCLI(Explore57CLI):
@@ -32,7 +33,7 @@ class FitCLI(Explore57CLI):
         if stored := self.directory.stored_config():
             self.config = self.parse_over(stored, args)
         self.config.run_dir = None  # not part of the stored settings, so that the folder can move
-        self._resumes = self.directory.checkpoint.exists()
+        self._resumes = self.directory.checkpoint.exists() or self.directory.summary.exists()
         if self._resumes:
             saved = self.parser.parse_string(read_checkpoint(self.directory.checkpoint)["explore57"]["config"])
             require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
@@ -79,7 +80,8 @@ class FitCLI(Explore57CLI):
         status = "FAILED"
         try:
             checkpoint = self.directory.checkpoint if self._resumes else None
-            self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
+            with ending_with_the_other_ranks(self.trainer):
+                self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
             status = "KILLED" if self._stop.signal else "FINISHED"
         finally:
             self._tracking.close(status)

@@ -20,16 +20,19 @@ from .envs.atari import AtariTask
 from .envs.task import open_task
 from .errors import require, require_positive, require_within
 from .evaluation import play_episodes
+from .memory import require_fit, spare_bytes
 from .protocols import PolicySource
 from .ranks import Ranks
 from .replay.archive import Archive
 from .replay.buffer import Replay
+from .replay.chunks import STEP
 from .replay.sampler import Sampler
 from .spec import Array
 from .stream import Clock, ReplayStream
 
 ENVS_PER_CORE_ON_GPU = 16
 MAX_EVALUATION_ENVS = 32
+GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 TRAINING_SERIES, TEST_SERIES = -2, -1  # of seeds; evaluations during training count from 0
 
 
@@ -122,7 +125,7 @@ class IterableDataModule(LightningDataModule):
         self._archive: Archive | None = None
         self._saved_replay: dict[str, Any] | None = None
 
-    def plan(self, trainer: Trainer) -> None:
+    def plan(self, trainer: Trainer, agent: PolicySource) -> None:
         """Fit the sizes to the trainer's hardware, and refuse those that cannot work on it."""
         self.ranks = Ranks(trainer.global_rank, trainer.world_size, trainer.num_devices)
         self._is_on_gpu = trainer.strategy.root_device.type == "cuda"
@@ -136,11 +139,17 @@ class IterableDataModule(LightningDataModule):
             f"capacity must be at least {smallest}, to hold a sequence of each of {self.total_envs} environments",
         )
         require(trainer.accumulate_grad_batches == 1, "raise batch_size instead of accumulate_grad_batches")
+        spare = spare_bytes(self.ranks.on_this_node)
+        self._spare_for_replay = spare * self.ranks.count
+        least_per_step = STEP.itemsize + 2 * agent.state_size / self.sequence_period
+        require_fit("capacity", self.capacity, least_per_step, self._spare_for_replay)
+        least_per_trained_step = self.spec.observation_bytes + GRU_BYTES_PER_UNIT * agent.state_size
+        require_fit("batch_size", self.batch_size, self.sequence_length * least_per_trained_step, spare)
 
     def setup(self, stage: str) -> None:
         assert self.trainer is not None
-        self.plan(self.trainer)
         self._agent = cast(PolicySource, self.trainer.lightning_module)
+        self.plan(self.trainer, self._agent)
         if not hasattr(self, "bandit"):  # testing after fitting plays the arm that fitting found
             self.bandit = Bandit(self._agent.num_arms, self.bandit_window, self.bandit_epsilon)
 
@@ -175,6 +184,7 @@ class IterableDataModule(LightningDataModule):
             warmup=self.warmup + (self.env_steps if self._saved_replay is None else 0),
             updates_per_step=self.replay_ratio / (self.batch_size * self.sequence_length * self.ranks.count),
             overlap=self._is_on_gpu,  # on a CPU, the two would only take the same cores from each other
+            spare_bytes=self._spare_for_replay,
             on_finished=lambda: setattr(self.trainer, "should_stop", True),
         )
         return self.stream

@@ -11,6 +11,7 @@ from torch.utils.data import IterableDataset
 from .bandit import Bandit
 from .batch import Batch, Episode
 from .collector import Block, Collector
+from .memory import require_fit
 from .ranks import Ranks
 from .replay.buffer import Replay
 from .replay.chunks import Chunks
@@ -46,6 +47,7 @@ class ReplayStream(IterableDataset[Batch | None]):
     warmup: int
     updates_per_step: float
     overlap: bool
+    spare_bytes: float  # for replay, on all ranks together
     on_finished: Callable[[], None]
 
     def __post_init__(self) -> None:
@@ -99,5 +101,8 @@ class ReplayStream(IterableDataset[Batch | None]):
             self.replay.add(Chunks.join(block.chunks for block in blocks))
             self.clock.env_steps += length * self._total_envs
             self.clock.updates_due += self._is_learning * length * self._total_envs * self.updates_per_step
+            # How well observations compress shows only now, and changes as the agent gets further.
+            capacity = min(self.budget, self.replay.num_slots * self.replay.chunk_length * self.ranks.count)
+            require_fit("capacity", capacity, self.replay.bytes_per_step, self.spare_bytes)
         if self.latest_episodes:
             self.bandit.record((episode.arm, episode.score) for episode in self.latest_episodes)

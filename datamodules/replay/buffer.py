@@ -69,6 +69,10 @@ class Replay:
         ring = sum(column.nbytes for column in self._chunks) + self._window_slots.nbytes
         return self._compressed_bytes + ring * min(self._added, self.num_slots) // self.num_slots
 
+    @property
+    def bytes_per_step(self) -> float:
+        return self.num_bytes / (min(self._added, self.num_slots) * self.chunk_length)
+
     def add(self, chunks: Chunks) -> None:
         """Store chunks whose keys follow all earlier ones. Windows they complete get the top priority."""
         chunks = chunks.take(np.arange(len(chunks.key))[-self.num_slots :])

@@ -1,0 +1,165 @@
+"""`fit` and `test` as a user calls them, in this process."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from mlflow import MlflowClient
+
+from support import TINY_FLAGS, contents, curve, summary
+
+FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
+
+
+def last_json(printed):
+    return json.loads(printed.out.splitlines()[-1])
+
+
+def test_a_run_leaves_its_directory_its_curves_and_a_result(command, store):
+    printed = command(*FIT, "--data.env", "toy_envs:Counter-v0", "--steps", "1e3", "--reporting.every", "200")
+    assert "step/s" in printed.err
+    assert "return=3" in printed.err
+    result = summary("run")
+    assert (result["env_steps"], result["replay_steps"], result["updates"]) == (1000, 1000, 59)
+    assert result["train_seconds"] > 0
+    for name in ("train/return_mean", "train/length_mean"):
+        assert [value for _, value in curve("run", name)] == [3] * 5
+    assert sum(value for _, value in curve("run", "train/episodes")) == 4 * (1000 // 16)
+
+    client = MlflowClient(store)
+    run = client.get_run(result["mlflow_run_id"])
+    assert (run.info.status, run.data.params["data.env"]) == ("FINISHED", "toy_envs:Counter-v0")
+    history = client.get_metric_history(run.info.run_id, "loss/world_model")
+    assert [(point.step, point.value) for point in history] == curve("run", "loss/world_model")
+
+    report = last_json(command("test", "--run_dir", "run", "--episodes", 37))
+    assert report | {"episodes": 37, "return_mean": 3, "success_rate": 1, "length_mean": 3} == report
+    assert report["protocol"] == {"env": "toy_envs:Counter-v0", "epsilon": 0}
+
+
+@pytest.mark.parametrize("task", ["demo", "minigrid", "deep-sea", "gym", "atari"])
+@pytest.mark.parametrize("method", [[], ["--config", "no-bonus"]])
+def test_every_preset_trains(command, task, method):
+    short = {"atari": "max_num_frames_per_episode: 200", "demo": "max_steps: 9", "minigrid": "max_steps: 9"}
+    changes = ["--data.burn_in", 4, "--data.env_kwargs", f"{{{short.get(task, '')}}}", "--steps", 128]
+    command("fit", "--config", task, *method, *FIT[1:], *changes, "--trainer.precision", "32-true")
+    assert summary("run")["updates"] > 1
+    assert (curve("run", "curiosity/reward")[-1][1] > 0) == (not method)
+    if task == "atari":
+        report = last_json(command("test", "--run_dir", "run", "--episodes", 2, "--trainer.precision", "32-true"))
+        assert report["human_normalized"] == pytest.approx(report["return_mean"] / 4753.3)
+        assert report["protocol"] | {"epsilon": 0.01, "repeat_action_probability": 0} == report["protocol"]
+
+
+def test_the_published_options_train_together(command):
+    Path("published.yaml").write_text("""
+        model:
+          family: {size: 32, beta_spacing: sigmoid, discounts: [0.9999, 0.997, 0.99], intrinsic_discount: null}
+          backup: {mix: transformed, trace: retrace, trace_decay: 0.95}
+          normalization: {standardize: true, threshold: batch}
+    """)
+    command(*FIT, "--config", "published.yaml", "--model.lifelong.horizon", 8, "--steps", 300)
+    assert math.isfinite(curve("run", "loss/intrinsic")[-1][1])
+    assert "horizon: 8" in Path("run/config.yaml").read_text()
+
+
+def test_without_a_run_dir_each_run_gets_its_own_even_below_the_warm_up(command):
+    for _ in range(2):
+        command("fit", *TINY_FLAGS, "--steps", 10)
+    runs = list(Path("runs").iterdir())
+    assert [summary(run)["updates"] for run in runs] == [0, 0]
+    assert last_json(command("test", "--run_dir", runs[0], "--episodes", 1))["episodes"] == 1
+
+
+def test_a_run_stops_once_it_is_solved(command):
+    solved = ["--evaluation.every", 100, "--evaluation.stop_at_success", 0.9]
+    command(*FIT, "--data.env", "toy_envs:Counter-v0", *solved)
+    assert summary("run")["env_steps"] == 112
+    assert curve("run", "eval/episodes") == [(112, 100)]
+
+
+def test_one_seed_gives_one_run(command):
+    for folder, seed in (("a", 1), ("b", 1), ("c", 2)):
+        command(*FIT, "--run_dir", folder, "--seed_everything", seed, "--steps", 500, "--reporting.every", 100)
+    for name in ("loss/extrinsic", "loss/world_model", "train/return_mean"):
+        assert curve("a", name) == curve("b", name) != curve("c", name)
+
+
+def test_a_checkpoint_evaluates_on_its_own(command):
+    command(*FIT, "--steps", 200, "--model.network.state", 24)
+    expected = last_json(command("test", "--run_dir", "run", "--episodes", 4))
+    shutil.move("run/checkpoints/last.ckpt", "alone.ckpt")
+    shutil.rmtree("run")
+    assert last_json(command("test", "--ckpt_path", "alone.ckpt", "--episodes", 4)) == expected
+
+
+def test_a_config_as_windows_saves_it_works_like_a_clean_one(command):
+    path = Path("mes réglages.yaml")
+    path.write_bytes("\ufeffsteps: 1.2e2\r\nrun_dir: é 1\r\ndata:\r\n  capacity: 1_000\r\n".encode())
+    command("fit", *TINY_FLAGS, f"--config={path}")
+    assert summary("é 1")["env_steps"] == 120
+    assert "capacity: 1000\n" in Path("é 1/config.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--data.env", "ALE/MontezumasRevenge-v5"], "Did you mean ALE/MontezumaRevenge-v5"),
+        (["--data.env", "CartPol-v1"], "Did you mean CartPole-v1"),
+        (["--data.env", "no_such_module:Maze-v0"], "no_such_module"),
+        (["--data.env", "Pendulum-v1"], "needs a Discrete action space"),
+        (["--data.env", "toy_envs:Noise-v0", "--data.env_kwargs", "{space: text}"], "has no encoder"),
+        (["--config", "deep-sea", "--data.env_kwargs", "{sise: 3}"], "sise"),
+        (["--config", "atari", "--data.env_kwargs", "{sticky: 1}"], "repeat_action_probability"),
+        (["--config", "atary"], "Did you mean atari"),
+        (["--config", "repeated.yaml"], "the key data is repeated"),
+        (["--config", "misspelt.yaml"], "batchsize"),
+        (["--config", "broken.yaml"], "cannot read broken.yaml"),
+        (["--model.learning", "0.1"], "--model.learning"),
+        (["--model.learning_rate", ".nan"], "learning_rate must be above 0"),
+        (["--model.family.discounts", "[1.5]"], "discount must be between"),
+        (["--model.lifelong.horizon", "0"], "horizon must be at least 1"),
+        (["--model.backup.mix", "transformed", "--model.backup.rescale", "false"], "needs rescale"),
+        (["--steps", "0"], "steps must be at least 1"),
+        (["--steps", "1.5"], "steps"),
+        (["--data.capacity", "10"], "capacity must be at least 48"),
+        (["--data.capacity", "1e13"], "would fit"),
+        (["--data.batch_size", "1e11"], "would fit"),
+        (["--trainer.precision", "16-true"], "precision must be"),
+        (["--trainer.devices", "0"], "devices"),
+        (["--run_dir", "broken.yaml/run"], "cannot write to"),
+        (["--run_dir", "mine"], "holds no run's config"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(command, arguments, message):
+    Path("repeated.yaml").write_text("data: {burn_in: 1}\ndata: {warmup: 2}\n")
+    Path("misspelt.yaml").write_text("data: {batchsize: 1}\n")
+    Path("broken.yaml").write_text("data: {batch_size: 1\n")
+    Path("mine").mkdir()
+    Path("mine/config.yaml").write_text("precious: true\n")
+    before = contents(".")
+    printed = command(*FIT, *arguments, status=2)
+    assert message in printed.err
+    assert printed.err.startswith("explore57: error: ")
+    assert "Traceback" not in printed.err
+    assert contents(".") == before
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize("damage", ["truncated", "foreign", "newer", "missing"])
+def test_an_unusable_checkpoint_is_refused_and_left_alone(command, damage):
+    command(*FIT, "--steps", 20)
+    path = Path("run/checkpoints/last.ckpt")
+    if damage == "truncated":
+        path.write_bytes(path.read_bytes()[:5000])
+    elif damage == "missing":
+        path.unlink()
+    else:
+        torch.save({"explore57": {"format": 99}} if damage == "newer" else {"weights": Path()}, path)
+    before = contents("run")
+    assert "last.ckpt" in command("test", "--run_dir", "run", status=2).err
+    assert "last.ckpt" in command(*FIT, status=2).err
+    assert contents("run") == before

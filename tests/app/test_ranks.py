@@ -1,0 +1,91 @@
+"""Several ranks, as real processes over gloo."""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from support import TESTS, TINY_FLAGS, curve, finish, free_port, launch, summary, wait_until
+
+FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
+TWO = ["--trainer.devices", 2]
+
+
+def test_two_ranks_learn_one_agent_from_their_own_experience_on_one_budget(command):
+    finish(launch(*FIT, *TWO, "--steps", 1000, "--trainer.callbacks", "probes.DumpRank"))
+    first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
+    assert not set(first["observations"]) & set(second["observations"])
+    torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
+    assert first["weights"]["normalizer.mean"] > 0
+    ladder = np.stack([first["epsilon"], second["epsilon"]], axis=1).ravel()
+    np.testing.assert_allclose(ladder, np.geomspace(ladder[0], ladder[-1], 8))
+
+    command(*FIT, "--steps", 1000, "--run_dir", "single")
+    assert summary("run")["env_steps"] == summary("single")["env_steps"] == 1000
+    assert summary("run")["updates"] == pytest.approx(summary("single")["updates"] / 2, abs=2)
+
+
+def test_a_run_changes_its_number_of_ranks_with_no_replay_lost(command):
+    command(*FIT, "--steps", 400)
+    finish(launch(*FIT, *TWO, "--steps", 800))
+    assert summary("run")["replay_steps"] == 800
+    command(*FIT, "--steps", 1600, "--trainer.devices", 1)
+    assert summary("run")["replay_steps"] == 1600
+
+
+def test_ranks_with_very_different_episodes_keep_in_step(store):
+    env = ["--data.env", "toy_envs:Counter-v0", "--data.env_kwargs", "{length_by_rank: [5, 500]}"]
+    finish(launch(*FIT, *TWO, *env, "--steps", 4800, "--reporting.every", 800, "--evaluation.every", 2400))
+    assert curve("run", "eval/length_mean") == [(2400, 252.5), (4800, 252.5)]
+    lengths = [value for _, value in curve("run", "train/length_mean")]
+    assert lengths[0] == 5
+    assert 5 < max(lengths) < 50  # pooled by episode, not averaged by rank
+
+
+def test_a_users_own_module_trains_and_evaluates_by_flags_on_two_ranks(store):
+    shutil.copy(TESTS / "toy_envs.py", "my_envs.py")
+    Path("app.py").write_text("raise SystemExit('the user has an app.py too')")
+    script = [str(Path(sys.executable).with_name("explore57"))]
+    env = ["--data.env", "my_envs:Corridor-v0", "--data.env_kwargs", '{"length": 3}']
+    finish(launch("fit", *TINY_FLAGS, *TWO, *env, "--steps", 3000, "--model.learning_rate", 0.003, command=script))
+    (run,) = Path("runs").iterdir()
+    output = finish(launch("test", "--run_dir", run, "--episodes", 5, command=script))
+    assert json.loads(output.splitlines()[-1])["success_rate"] == 1
+
+
+def test_two_torchrun_nodes_share_one_run(store):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
+    torchrun.append(f"--master-port={free_port()}")
+    nodes = [
+        launch(
+            *FIT,
+            "--steps",
+            400,
+            "--trainer.num_nodes",
+            2,
+            command=[*torchrun, f"--node-rank={node}", "-m", "explore57.app"],
+        )
+        for node in (0, 1)
+    ]
+    outputs = [finish(node) for node in nodes]
+    assert "effective batch 8 x" in outputs[0]
+    assert summary("run")["replay_steps"] == 400
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_rank_that_dies_ends_the_job(store, victim):
+    process = launch(*FIT, *TWO, "--steps", "1e9", "--reporting.every", 500)
+    wait_until(lambda: curve("run", "replay/steps") or process.poll() is not None)
+    ranks = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+    ranks[victim].kill()
+    start = time.monotonic()
+    output, _ = process.communicate(timeout=60)  # the pipe closes only when every rank is gone
+    assert time.monotonic() - start < 60
+    assert process.returncode != 0
+    assert "another rank has died" in output or "terminated with code -9" in output, output

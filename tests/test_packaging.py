@@ -1,0 +1,12 @@
+import tomllib
+
+from support import TESTS
+
+ROOT = TESTS.parent
+
+
+def test_the_wheel_lists_every_source_folder():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    sources = [path for top in ("app", "callbacks", "datamodules", "modules") for path in (ROOT / top).rglob("*.py")]
+    folders = {".".join(("explore57", *path.parent.relative_to(ROOT).parts)) for path in sources}
+    assert set(listed) == {"explore57", *folders}
