@@ -72,23 +72,25 @@ class FitCLI(Explore57CLI):
     def fit(self) -> int:
         """Train, and return the exit status."""
         if self.trainer.is_global_zero:
-            self.directory.claim()
-            self.directory.write_config(self._config_text)
-            self._announce()
+            with self.directory.claimed(self._config_text):
+                self._announce()
+                self._train()
+                self._summarize(self._counts)  # MLflow may have named the run only now
+            self._conclude()
+        else:
+            self._train()
+        return 128 + self._stop.signal if self._stop.signal else 0
+
+    def _train(self) -> None:
         if not self._is_named:
             sys.argv += ["--run_dir", str(self.directory.path)]  # the other ranks start by this command line
-        status = "FAILED"
+        checkpoint, status = self.directory.checkpoint if self._resumes else None, "FAILED"
         try:
-            checkpoint = self.directory.checkpoint if self._resumes else None
             with ending_with_the_other_ranks(self.trainer):
                 self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
             status = "KILLED" if self._stop.signal else "FINISHED"
         finally:
             self._tracking.close(status)
-        if self.trainer.is_global_zero:
-            self._summarize(self._counts)  # MLflow may have named the run only now
-            self._conclude()
-        return 128 + self._stop.signal if self._stop.signal else 0
 
     def _dump(self, config: Any) -> str:
         return str(self.parser.dump(config, skip_none=False))

@@ -4,6 +4,8 @@ import json
 import re
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,23 +44,20 @@ class RunDirectory:
             require(not path.exists(), f"{path} exists, but {self.path} holds no run's config: choose another run_dir")
         return None
 
-    def claim(self) -> None:
-        """Create the folder, and keep other processes out of it for as long as this one lives."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = FileLock(self.path / ".lock", blocking=False)
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(f"another process is training in {self.path}") from None
-        except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
-
-    def write_config(self, config: str) -> None:
-        try:
-            with atomic_write(self.config) as file:
-                file.write((CONFIG_HEADER + config).encode())
-        except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
+    @contextmanager
+    def claimed(self, config: str) -> Iterator[None]:
+        """Create the folder with this config in it, and keep other processes out."""
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / ".lock", blocking=False))
+                with atomic_write(self.config) as file:
+                    file.write((CONFIG_HEADER + config).encode())
+            except Timeout:
+                raise InputError(f"another process is training in {self.path}") from None
+            except OSError as error:
+                raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
+            yield
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         with atomic_write(self.summary) as file:

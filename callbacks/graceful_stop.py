@@ -7,9 +7,8 @@ from typing import Any
 from lightning.pytorch import LightningModule, Trainer
 
 from ..datamodules.protocols import Experience
+from ..datamodules.signals import STOP_SIGNALS
 from .base import StreamCallback, sum_over_ranks
-
-SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 
 
 class GracefulStop(StreamCallback):
@@ -21,15 +20,15 @@ class GracefulStop(StreamCallback):
         self._replaced: dict[int, Any] = {}
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._replaced = {number: signal.signal(number, self._receive) for number in SIGNALS}
+        self._replaced = {number: signal.signal(number, self._receive) for number in STOP_SIGNALS}
 
     def on_block_end(self, trainer: Trainer, data: Experience) -> None:
         self.poll(trainer)
 
     def poll(self, trainer: Trainer) -> bool:
         """Whether to stop. All ranks call it together."""
-        counts = sum_over_ranks(trainer, *(self._received == number for number in SIGNALS))
-        self.signal = next((int(number) for number, count in zip(SIGNALS, counts, strict=True) if count), 0)
+        counts = sum_over_ranks(trainer, *(self._received == number for number in STOP_SIGNALS))
+        self.signal = next((int(number) for number, count in zip(STOP_SIGNALS, counts, strict=True) if count), 0)
         trainer.should_stop |= bool(self.signal)
         return bool(self.signal)
 

@@ -18,6 +18,7 @@ def open_experiment(uri: str, name: str) -> tuple["MlflowClient", str]:
     # By default one call to a lost server blocks for four minutes. The caller tries again instead.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "10")
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it would print the URI's password
     from mlflow import MlflowClient  # takes seconds, so it is left to the tracking thread
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)

@@ -12,8 +12,6 @@ from .functional.mixing import greedy, mix
 from .functional.rescaling import h, h_inverse
 from .functional.retrace import off_policy_returns, retrace_traces, select, soft_watkins_traces
 
-WATKINS_TOLERANCE = 0.01
-
 
 @dataclass(frozen=True)
 class Backup:
@@ -25,15 +23,18 @@ class Backup:
         trace: Where a multi-step return is cut: by `retrace`'s ratio, or by `soft_watkins` only at an
             action that is clearly worse than the best.
         trace_decay: Lambda.
+        trace_tolerance: How far below the best value, as a share of it, `soft_watkins` lets an action be.
     """
 
     rescale: bool = True
     mix: Literal["identity", "transformed"] = "identity"
     trace: Literal["retrace", "soft_watkins"] = "soft_watkins"
     trace_decay: float = 0.8
+    trace_tolerance: float = 0.01
 
     def __post_init__(self) -> None:
         require_within(0, 1, trace_decay=self.trace_decay)
+        require_within(0, trace_tolerance=self.trace_tolerance)
         require(self.rescale or self.mix == "identity", "the transformed mix undoes rescaling, so it needs rescale")
 
 
@@ -69,20 +70,20 @@ class SplitTargets(nn.Module):
     def under_policy(self, policy: Tensor, *, mixed: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
         """The same for any `policy` [B, T, arms, A]."""
         next_action = steps.action[:, 1:]
-        if self.backup.trace == "retrace":
-            trace = retrace_traces(
-                target_prob=select(policy[:, :-1], next_action), behaviour_prob=steps.action_prob[:, 1:, None]
-            )
-        else:
-            trace = soft_watkins_traces(
-                q_taken=select(mixed[:, :-1], next_action),
-                q_best=mixed[:, :-1].amax(-1),
-                tolerance=WATKINS_TOLERANCE,
-            )
         q = h_inverse(q_target) if self.backup.rescale else q_target
+        v = (policy.unsqueeze(2) * q).sum(-1)
+        if self.backup.trace == "retrace":
+            target_prob = select(policy[:, :-1], next_action)
+            trace = retrace_traces(target_prob=target_prob, behaviour_prob=steps.action_prob[:, 1:, None])
+            baseline = select(q[:, :-1], next_action)
+        else:
+            q_taken, q_best = select(mixed[:, :-1], next_action), mixed[:, :-1].amax(-1)
+            trace = soft_watkins_traces(q_taken=q_taken, q_best=q_best, tolerance=self.backup.trace_tolerance)
+            # The action counts as greedy. Crediting its gap to the best would add noise up into overestimation.
+            baseline = v[:, :-1]
         returns = off_policy_returns(
-            q_t=select(q[:, :-1], next_action),
-            v_t=(policy.unsqueeze(2) * q).sum(-1),
+            baseline_t=baseline,
+            v_t=v,
             c_t=(self.backup.trace_decay * trace * steps.valid[:, 1:, None]).unsqueeze(2),
             r_t=steps.reward.unsqueeze(-1),
             discount_t=torch.where(steps.terminal[:, :, None, None], 0.0, self.gammas),

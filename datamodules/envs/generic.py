@@ -1,5 +1,6 @@
 """Any Gymnasium environment with discrete actions."""
 
+import multiprocessing
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
@@ -8,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from ..errors import InputError
+from ..signals import ignore_stop_signals
 from ..spec import EnvSpec
 from .deep_sea import DeepSea
 from .observations import PackedEnv
@@ -34,6 +36,8 @@ class GymTask:
 
 
 def _make_packed(name: str, kwargs: dict[str, Any]) -> PackedEnv:
+    if multiprocessing.current_process().daemon:  # as only the vector's workers are
+        ignore_stop_signals()
     if name.startswith(("MiniGrid-", "BabyAI-")):
         try:
             import_module("minigrid")

@@ -102,7 +102,7 @@ def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
         if t + 1 < steps.valid.shape[1] and steps.valid[b, t + 1]:
             taken = steps.action[b, t + 1]
             if taken == mixed.argmax() if trace == "retrace" else mixed[taken] >= 0.99 * mixed.max():
-                future = future + 0.7 * (slow(b, t + 1, head, arm) - q[taken])
+                future = future + 0.7 * (slow(b, t + 1, head, arm) - (q[taken] if trace == "retrace" else future))
         return steps.reward[b, t, head] + (0 if steps.terminal[b, t] else family.gammas()[head, arm] * future)
 
     result = targets(**problem)
