@@ -30,7 +30,7 @@ from .replay.sampler import Sampler
 from .spec import Array
 from .stream import Clock, ReplayStream
 
-ENVS_PER_CORE_ON_GPU = 16
+ENVS_PER_CORE_ON_GPU = 8
 MAX_EVALUATION_ENVS = 32
 GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 TRAINING_SERIES, TEST_SERIES = -2, -1  # of seeds; evaluations during training count from 0
@@ -43,7 +43,7 @@ class IterableDataModule(LightningDataModule):
         env: A Gymnasium id with discrete actions, or `module:Id` for one of your own.
         env_kwargs: Passed to the environment. On Atari, changes to Agent57's protocol.
         steps: The budget in environment steps, over all ranks.
-        num_envs: Environments on each rank. By default 16; for Atari on a GPU, 16 for each core.
+        num_envs: Environments on each rank. By default 16; for Atari on a GPU, 8 for each core.
         env_subprocesses: Give each Gymnasium environment a process. It pays only for slow ones.
         batch_size: Sequences in each rank's batch.
         sequence_length: Trained steps of a sequence.
@@ -72,14 +72,14 @@ class IterableDataModule(LightningDataModule):
         num_envs: int | None = None,
         env_subprocesses: bool = False,
         batch_size: int = 16,
-        sequence_length: int = 10,
+        sequence_length: int = 20,
         burn_in: int = 2,
         sequence_period: int | None = None,
         replay_ratio: float = 8.0,
         capacity: int = 200_000,
         warmup: int = 2_000,
         priority_exponent: float = 0.6,
-        importance_exponent: float = 0.0,
+        importance_exponent: float = 0.6,
         max_epsilon: float = 0.4,
         min_epsilon: float = 0.01,
         max_repeat: int = 1,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torch.nn import functional
 
@@ -162,7 +163,7 @@ class Agent(LightningModule):
         if self.device.type == "cuda" and self._graphed is None:
             self._graphed = graph_forward_and_backward(self, batch, burn_in)
         update: Update = self._graphed(batch) if self._graphed else self(batch, burn_in)
-        return {"loss": update.loss, "update": update._replace(loss=update.loss.detach())}
+        return {"loss": update.loss, "update": apply_to_collection(update, Tensor, Tensor.detach)}
 
     def on_test_epoch_start(self) -> None:
         self._test_episodes: list[Episode] = []

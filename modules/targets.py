@@ -29,8 +29,8 @@ class Backup:
     rescale: bool = True
     mix: Literal["identity", "transformed"] = "identity"
     trace: Literal["retrace", "soft_watkins"] = "soft_watkins"
-    trace_decay: float = 0.8
-    trace_tolerance: float = 0.01
+    trace_decay: float = 0.95
+    trace_tolerance: float = 0.1
 
     def __post_init__(self) -> None:
         require_within(0, 1, trace_decay=self.trace_decay)

@@ -20,8 +20,6 @@ model:
     max_beta: 1.0
     discounts: [0.997, 0.99]
     intrinsic_discount: 0.98
-  backup:
-    trace_decay: 0.9
 evaluation:
   every: 5_000_000
   episodes: 8

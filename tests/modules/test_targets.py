@@ -90,7 +90,7 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
 def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
     torch.manual_seed(seed)
     family = PolicyFamily(size=2, discounts=[0.95, 0.9], intrinsic_discount=0.5)
-    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7))
+    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7, trace_tolerance=0.01))
     problem = random_problem()
     problem["q_online"] = 10 + problem["q_online"] / 10  # gaps of about the soft tolerance
     online, target, steps = problem.values()
