@@ -123,6 +123,7 @@ class IterableDataModule(LightningDataModule):
         self.clock = Clock()
         self.stream: ReplayStream | None = None
         self._archive: Archive | None = None
+        self._saved_policy: dict[str, float] | None = None
         self._saved_replay: dict[str, Any] | None = None
 
     def plan(self, trainer: Trainer, agent: PolicySource) -> None:
@@ -203,16 +204,19 @@ class IterableDataModule(LightningDataModule):
         self.teardown("fit")
 
     def state_dict(self) -> dict[str, Any]:
+        policy = None if self.stream is None else self.stream.collectors[0].actor.policy.state_dict()
         return {
             "clock": asdict(self.clock),
-            "bandits": self.ranks.gather(list(self.bandit.history)),
+            "ranks": self.ranks.gather({"bandit": list(self.bandit.history), "policy": policy}),
             "replay": self._archive.save() if self._archive else None,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.clock = Clock(**state_dict["clock"])
         self.bandit.history.clear()
-        self.bandit.record(state_dict["bandits"][self.ranks.index % len(state_dict["bandits"])])
+        own = state_dict["ranks"][self.ranks.index % len(state_dict["ranks"])]
+        self.bandit.record(own["bandit"])
+        self._saved_policy = own["policy"]
         self._saved_replay = state_dict["replay"]
 
     @property
@@ -274,6 +278,8 @@ class IterableDataModule(LightningDataModule):
     ) -> Actor:
         envs = self.task.make(rng.integers(2**31 - 1, size=len(epsilon)).tolist(), self.ranks.cores)
         policy = self._agent.make_policy(envs.count, with_novelty=is_training)
+        if is_training and self._saved_policy:
+            policy.load_state_dict(self._saved_policy)
         return Actor(envs, policy, EpsilonGreedy(epsilon, self.max_repeat if is_training else 1), choose_arm, rng)
 
     def _rng(self, series: int) -> np.random.Generator:

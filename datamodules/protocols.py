@@ -21,6 +21,11 @@ class Policy(Protocol):
     def recurrent_state(self) -> Array:
         """[envs, H], as it stands before the next observation."""
 
+    def state_dict(self) -> dict[str, float]:
+        """The statistics that outlast an episode."""
+
+    def load_state_dict(self, state: dict[str, float]) -> None: ...
+
     def __call__(self, observation: Array, action: Array, first: Array, arm: Array) -> Appraisal:
         """See one observation for each environment, and the action that led to it."""
 

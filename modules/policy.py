@@ -53,6 +53,13 @@ class RecurrentPolicy:
     def recurrent_state(self) -> Array:
         return self._state.half().cpu().numpy()
 
+    def state_dict(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self._novelty.state_dict().items()} if self._novelty else {}
+
+    def load_state_dict(self, state: dict[str, float]) -> None:
+        if self._novelty:
+            self._novelty.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+
     def __call__(self, observation: Array, action: Array, first: Array, arm: Array) -> Appraisal:
         values, novelty = self._step(*map(torch.from_numpy, (observation, action, first, arm)))
         return Appraisal(values.numpy(), novelty.numpy())

@@ -20,9 +20,9 @@ class EpisodicNovelty(nn.Module, ABC):
 
     def __init__(self, num_envs: int, capacity: int) -> None:
         super().__init__()
-        self.register_buffer("count", torch.zeros(num_envs, dtype=torch.long))
-        self.register_buffer("slots", torch.arange(capacity))
-        self.register_buffer("envs", torch.arange(num_envs))
+        self.register_buffer("count", torch.zeros(num_envs, dtype=torch.long), persistent=False)
+        self.register_buffer("slots", torch.arange(capacity), persistent=False)
+        self.register_buffer("envs", torch.arange(num_envs), persistent=False)
 
     def forward(self, observation: Tensor, controllable: Tensor, first: Tensor) -> Tensor:
         """Novelty [envs] of `observation` [envs, bytes], whose controllable features are [envs, D]."""
@@ -48,8 +48,10 @@ class FirstVisit(EpisodicNovelty):
     def __init__(self, num_envs: int, capacity: int, observation_bytes: int) -> None:
         super().__init__(num_envs, capacity)
         generator = torch.Generator().manual_seed(0)
-        self.register_buffer("multipliers", torch.randint(2**62, (observation_bytes,), generator=generator))
-        self.register_buffer("hashes", torch.zeros(num_envs, capacity, dtype=torch.long))
+        self.register_buffer(
+            "multipliers", torch.randint(2**62, (observation_bytes,), generator=generator), persistent=False
+        )
+        self.register_buffer("hashes", torch.zeros(num_envs, capacity, dtype=torch.long), persistent=False)
 
     def compare_and_store(self, observation: Tensor, controllable: Tensor, is_filled: Tensor, slot: Tensor) -> Tensor:
         hashed = (observation * self.multipliers).sum(-1)
@@ -68,8 +70,8 @@ class NearestNeighbours(EpisodicNovelty):
 
     def __init__(self, num_envs: int, capacity: int, size: int) -> None:
         super().__init__(num_envs, capacity)
-        self.register_buffer("memory", torch.zeros(num_envs, capacity, size))
-        self.register_buffer("square_norms", torch.zeros(num_envs, capacity))
+        self.register_buffer("memory", torch.zeros(num_envs, capacity, size), persistent=False)
+        self.register_buffer("square_norms", torch.zeros(num_envs, capacity), persistent=False)
         self.register_buffer("distance_sum", torch.zeros(()))
         self.register_buffer("distance_count", torch.zeros(()))
         self._usual_novelty = float(neighbour_novelty(torch.ones(NEIGHBOURS)))

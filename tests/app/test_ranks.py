@@ -78,6 +78,16 @@ def test_two_torchrun_nodes_share_one_run(store):
     assert summary("run")["replay_steps"] == 400
 
 
+def test_two_tasks_with_slurms_variables_share_one_run(store):
+    job = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_JOB_NAME": "train", "SLURM_NODEID": "0"}
+    job |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    tasks = [
+        launch(*FIT, *TWO, "--steps", 400, env=job | {"SLURM_PROCID": task, "SLURM_LOCALID": task}) for task in "01"
+    ]
+    assert "effective batch 8 x" in "".join(map(finish, tasks))
+    assert summary("run")["replay_steps"] == 400
+
+
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_rank_that_dies_ends_the_job(store, victim):
     process = launch(*FIT, *TWO, "--steps", "1e9", "--reporting.every", 500)
