@@ -121,8 +121,9 @@ class FitCLI(Explore57CLI):
         if self._stop.signal:
             print(f"Continue:  explore57 fit --run_dir {folder}")
         print(f"Evaluate:  explore57 test --run_dir {folder}")
-        if self._tracking.is_default_store:
+        if self._tracking.is_default_store and self._tracking.page:
             print("Curves:    MLFLOW_DISABLE_TELEMETRY=true mlflow ui --host 127.0.0.1")
+            print(f"           then open http://127.0.0.1:5000/{self._tracking.page}")
 
 
 def run(arguments: list[str]) -> int:

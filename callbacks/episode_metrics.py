@@ -43,9 +43,9 @@ class EpisodeMetrics(Metric):
         metrics = {}
         for arm, (count, score, _, _) in enumerate(totals.tolist()):
             if count:
-                metrics[f"arm_return/{arm}"] = score / count
+                metrics[f"train_arms/return_{arm}"] = score / count
             if totals[:, 0].any():
-                metrics[f"arm_share/{arm}"] = count / float(totals[:, 0].sum())
+                metrics[f"train_arms/share_{arm}"] = count / float(totals[:, 0].sum())
         return metrics
 
 

@@ -31,6 +31,7 @@ class MlflowTracking(Callback):
         self.is_default_store = not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
         self.run_id = id_file.read_text() if id_file.exists() else None
+        self.page: str | None = None  # of the run's charts, in the UI
         self._metrics = metrics
         self._config = config
         self._id_file = id_file
@@ -83,6 +84,7 @@ class MlflowTracking(Callback):
         known = self.run_id and self._client.search_runs([experiment_id], f"attributes.run_id = '{self.run_id}'")
         run = known[0] if known else self._client.create_run(experiment_id, run_name=self._name)
         self.run_id = self._run_id = run.info.run_id
+        self.page = f"#/experiments/{experiment_id}/runs/{self.run_id}/model-metrics?workflowType=machine_learning"
         with atomic_write(self._id_file) as file:
             file.write(self._run_id.encode())
 

@@ -10,3 +10,11 @@ def test_the_wheel_lists_every_source_folder():
     sources = [path for top in ("app", "callbacks", "datamodules", "modules") for path in (ROOT / top).rglob("*.py")]
     folders = {".".join(("explore57", *path.parent.relative_to(ROOT).parts)) for path in sources}
     assert set(listed) == {"explore57", *folders}
+
+
+def test_the_documented_python_example_runs():
+    example = (ROOT / "docs/architecture.md").read_text().split("```python")[1].split("```")[0]
+    names = {}
+    exec(example, names)
+    assert names["data"].env_steps == 3008
+    assert names["agent"].test_results["episodes"] == 100
