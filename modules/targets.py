@@ -20,15 +20,15 @@ class Backup:
     Args:
         rescale: Learn h(return) instead of the return, so that large rewards need no clipping.
         mix: Join the two heads as they are (`identity`), or as the returns they stand for (`transformed`).
-        trace: Where a multi-step return is cut: by `retrace`'s ratio, or by `soft_watkins` only at an
-            action that is clearly worse than the best.
+        trace: Where a multi-step return is cut: by `retrace`'s ratio, by `soft_watkins` only at an
+            action that is clearly worse than the best, or by `peng` never.
         trace_decay: Lambda.
         trace_tolerance: How far below the best value, as a share of it, `soft_watkins` lets an action be.
     """
 
     rescale: bool = True
     mix: Literal["identity", "transformed"] = "identity"
-    trace: Literal["retrace", "soft_watkins"] = "soft_watkins"
+    trace: Literal["retrace", "soft_watkins", "peng"] = "soft_watkins"
     trace_decay: float = 0.95
     trace_tolerance: float = 0.1
 
@@ -72,15 +72,17 @@ class SplitTargets(nn.Module):
         next_action = steps.action[:, 1:]
         q = h_inverse(q_target) if self.backup.rescale else q_target
         v = (policy.unsqueeze(2) * q).sum(-1)
+        # Only Retrace credits the action's gap to the best. Uncut, that would add noise up into overestimation.
+        baseline = v[:, :-1]
         if self.backup.trace == "retrace":
             target_prob = select(policy[:, :-1], next_action)
             trace = retrace_traces(target_prob=target_prob, behaviour_prob=steps.action_prob[:, 1:, None])
             baseline = select(q[:, :-1], next_action)
-        else:
+        elif self.backup.trace == "soft_watkins":
             q_taken, q_best = select(mixed[:, :-1], next_action), mixed[:, :-1].amax(-1)
             trace = soft_watkins_traces(q_taken=q_taken, q_best=q_best, tolerance=self.backup.trace_tolerance)
-            # The action counts as greedy. Crediting its gap to the best would add noise up into overestimation.
-            baseline = v[:, :-1]
+        else:
+            trace = q.new_ones(())
         returns = off_policy_returns(
             baseline_t=baseline,
             v_t=v,

@@ -8,7 +8,11 @@ data:
   replay_ratio: 4
   capacity: 4_000_000
   warmup: 20_000
+  priority_exponent: 0.8
+  importance_exponent: 0.4
+  max_epsilon: 0.2
   min_epsilon: 0.002
+  max_repeat: 50
 model:
   network:
     channels: [32, 64, 64]
@@ -19,7 +23,14 @@ model:
     size: 8
     max_beta: 1.0
     discounts: [0.997, 0.99]
-    intrinsic_discount: 0.98
+    intrinsic_discount: 0.99
+  backup:
+    trace: peng  # with 18 actions, cut traces bootstrap from untried ones and the values diverge
+    trace_decay: 0.9
+  lifelong:
+    init_args:
+      loss_weight: 0.05
+  inverse_dynamics_weight: 0.05
 evaluation:
   every: 5_000_000
   episodes: 8

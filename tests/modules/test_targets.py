@@ -85,7 +85,7 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
     return {"q_online": online, "q_target": target, "steps": steps}
 
 
-@pytest.mark.parametrize("trace", ["retrace", "soft_watkins"])
+@pytest.mark.parametrize("trace", ["retrace", "soft_watkins", "peng"])
 @pytest.mark.parametrize("seed", range(3))
 def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
     torch.manual_seed(seed)
@@ -101,7 +101,7 @@ def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
         future = q[mixed.argmax()]
         if t + 1 < steps.valid.shape[1] and steps.valid[b, t + 1]:
             taken = steps.action[b, t + 1]
-            if taken == mixed.argmax() if trace == "retrace" else mixed[taken] >= 0.99 * mixed.max():
+            if {"retrace": taken == mixed.argmax(), "soft_watkins": mixed[taken] >= 0.99 * mixed.max()}.get(trace, 1):
                 future = future + 0.7 * (slow(b, t + 1, head, arm) - (q[taken] if trace == "retrace" else future))
         return steps.reward[b, t, head] + (0 if steps.terminal[b, t] else family.gammas()[head, arm] * future)
 
