@@ -83,12 +83,12 @@ class Stopwatch(StreamCallback):
                 envs.step(action)
 
         with ThreadPoolExecutor(len(groups)) as pool:
-            return 40 * data.num_envs / seconds_per_call(lambda: list(pool.map(play, groups)))
+            return 40 * data.layout.num_envs / seconds_per_call(lambda: list(pool.map(play, groups)))
 
     def _acting_rate(self) -> float:
         data = self.cli.datamodule
         block = data.sequence_period
-        return block * data.num_envs / seconds_per_call(lambda: list(data.stream.collect(block)))
+        return block * data.layout.num_envs / seconds_per_call(lambda: list(data.stream.collect(block)))
 
     def _update_seconds(self, trainer: Trainer) -> float:
         data, agent, optimizer = self.cli.datamodule, self.cli.model, trainer.optimizers[0]

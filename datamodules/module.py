@@ -20,6 +20,7 @@ from .envs.atari import AtariTask
 from .envs.task import open_task
 from .errors import require, require_positive, require_within
 from .evaluation import play_episodes
+from .layout import choose_layout
 from .memory import require_fit, spare_bytes
 from .protocols import PolicySource
 from .ranks import Ranks
@@ -30,7 +31,6 @@ from .replay.sampler import Sampler
 from .spec import Array
 from .stream import Clock, ReplayStream
 
-ENVS_PER_CORE_ON_GPU = 8
 MAX_EVALUATION_ENVS = 32
 GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 TRAINING_SERIES, TEST_SERIES = -2, -1  # of seeds; evaluations during training count from 0
@@ -43,7 +43,7 @@ class IterableDataModule(LightningDataModule):
         env: A Gymnasium id with discrete actions, or `module:Id` for one of your own.
         env_kwargs: Passed to the environment. On Atari, changes to Agent57's protocol.
         steps: The budget in environment steps, over all ranks.
-        num_envs: Environments on each rank. By default 16; for Atari on a GPU, 8 for each core.
+        num_envs: Environments on each rank. By default 16; for Atari, 8 a core, from 32 to 256.
         env_subprocesses: Give each Gymnasium environment a process. It pays only for slow ones.
         batch_size: Sequences in each rank's batch.
         sequence_length: Trained steps of a sequence.
@@ -130,9 +130,13 @@ class IterableDataModule(LightningDataModule):
         """Fit the sizes to the trainer's hardware, and refuse those that cannot work on it."""
         self.ranks = Ranks(trainer.global_rank, trainer.world_size, trainer.num_devices)
         self._is_on_gpu = trainer.strategy.root_device.type == "cuda"
-        self._is_pipelined = self._is_on_gpu and isinstance(self.task, AtariTask)
-        self.num_envs = self.num_envs or (ENVS_PER_CORE_ON_GPU * self.ranks.cores if self._is_pipelined else 16)
-        self.total_envs = self.num_envs * self.ranks.count
+        self.layout = choose_layout(
+            self.num_envs,
+            is_emulator=isinstance(self.task, AtariTask),
+            is_on_gpu=self._is_on_gpu,
+            cores=self.ranks.cores,
+        )
+        self.total_envs = self.layout.num_envs * self.ranks.count
         chunks_in_window = math.ceil((self.burn_in + self.sequence_length + 1) / self.sequence_period)
         smallest = self.total_envs * chunks_in_window * self.sequence_period
         require(
@@ -185,6 +189,7 @@ class IterableDataModule(LightningDataModule):
             warmup=self.warmup + (self.env_steps if self._saved_replay is None else 0),
             updates_per_step=self.replay_ratio / (self.batch_size * self.sequence_length * self.ranks.count),
             overlap=self._is_on_gpu,  # on a CPU, the two would only take the same cores from each other
+            collector_threads=1 if self._is_on_gpu else self.layout.threads,
             spare_bytes=self._spare_for_replay,
             on_finished=lambda: setattr(self.trainer, "should_stop", True),
         )
@@ -257,8 +262,7 @@ class IterableDataModule(LightningDataModule):
     def _make_collectors(self, rng: np.random.Generator) -> list[Collector]:
         ladder = epsilon_ladder(self.total_envs, *self.epsilon_range)
         lanes = np.array(self.ranks.share(self.total_envs))
-        # With several, the emulator works for one while another waits for the GPU.
-        count = min(len(lanes), int(__import__("os").environ.get("NC", 3)) if self._is_pipelined else 1)
+        count = self.layout.collectors
         return [
             Collector(
                 self._make_actor(ladder[group], self.bandit.choose, own_rng, is_training=True),
@@ -276,7 +280,8 @@ class IterableDataModule(LightningDataModule):
         *,
         is_training: bool,
     ) -> Actor:
-        envs = self.task.make(rng.integers(2**31 - 1, size=len(epsilon)).tolist(), self.ranks.cores)
+        seeds = rng.integers(2**31 - 1, size=len(epsilon)).tolist()
+        envs = self.task.make(seeds, self.layout.threads if is_training else self.ranks.cores)
         policy = self._agent.make_policy(envs.count, with_novelty=is_training)
         if is_training and self._saved_policy:
             policy.load_state_dict(self._saved_policy)

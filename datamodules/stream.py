@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import torch
 from torch.utils.data import IterableDataset
 
 from .bandit import Bandit
@@ -47,6 +48,7 @@ class ReplayStream(IterableDataset[Batch | None]):
     warmup: int
     updates_per_step: float
     overlap: bool
+    collector_threads: int
     spare_bytes: float  # for replay, on all ranks together
     on_finished: Callable[[], None]
 
@@ -55,7 +57,12 @@ class ReplayStream(IterableDataset[Batch | None]):
         self.is_finished = False
         self._total_envs = self.ranks.count * sum(each.actor.envs.count for each in self.collectors)
         self._is_learning = False
-        self._pool = ThreadPoolExecutor(len(self.collectors), "explore57-collect")
+        self._pool = ThreadPoolExecutor(
+            len(self.collectors),
+            "explore57-collect",
+            initializer=torch.set_num_threads,
+            initargs=(self.collector_threads,),
+        )
 
     def __len__(self) -> int:
         return sys.maxsize  # Lightning would read one batch ahead of a dataset without a length
@@ -82,12 +89,13 @@ class ReplayStream(IterableDataset[Batch | None]):
             collector.actor.envs.close()
 
     def collect(self, length: int) -> Iterator[Block]:
-        """Begin a block. Without overlap, it is played when the result is read."""
+        """Play a block; with overlap, only begin it."""
         first_key = self.clock.env_steps
         for collector in self.collectors:
             collector.prepare()
-        run = self._pool.map if self.overlap else map
-        return run(lambda collector: collector.collect(length, first_key), self.collectors)
+        run = self._pool.map if self.overlap or len(self.collectors) > 1 else map
+        blocks = run(lambda collector: collector.collect(length, first_key), self.collectors)
+        return blocks if self.overlap else iter(list(blocks))
 
     def _batches(self, limit: int = sys.maxsize) -> Iterator[Batch]:
         for _ in range(min(int(self.clock.updates_due), limit) if self._is_learning else 0):

@@ -9,6 +9,7 @@ from explore57.datamodules.dithering import EpsilonGreedy, epsilon_ladder
 from explore57.datamodules.envs.observations import PackedEnv
 from explore57.datamodules.envs.vector import Environments
 from explore57.datamodules.evaluation import play_episodes
+from explore57.datamodules.layout import Layout
 from explore57.datamodules.protocols import Appraisal
 
 from support import fit, tiny
@@ -118,3 +119,15 @@ def test_overlapping_collection_with_learning_changes_no_result():
         fit(agent, data, callbacks)
         results.append(agent.state_dict())
     assert all((results[0][name] == results[1][name]).all() for name in results[0])
+
+
+def test_several_collectors_fill_one_replay_reproducibly(monkeypatch):
+    monkeypatch.setattr("explore57.datamodules.module.choose_layout", lambda *_, **__: Layout(5, 3, threads=1))
+    runs = []
+    for _ in range(2):
+        agent, data = tiny("CartPole-v1", steps=400)
+        fit(agent, data)
+        runs.append(data.replay.chunks_from(0))
+    assert runs[0].lane.tolist() == [0, 1, 2, 3, 4] * 20
+    assert len(set(runs[0].observations)) == 100
+    assert all(np.array_equal(*columns) for columns in zip(*runs, strict=True))
