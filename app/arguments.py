@@ -18,6 +18,8 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             require(str(key.value) not in seen, f"the key {key.value} is repeated on line {key.start_mark.line + 1}")
             seen.add(str(key.value))
+        # A key with nothing after it, such as a section whose lines are commented out, sets nothing.
+        node.value = [(key, value) for key, value in node.value if value.value != "" or value.style]
         return super().construct_mapping(node, deep)
 
 

@@ -17,7 +17,7 @@ from ..callbacks.reporting import Reporting
 from ..datamodules.errors import InputError, require, require_positive, require_within
 from ..datamodules.module import IterableDataModule
 from ..modules.agent import Agent
-from .arguments import load_yaml, normalized
+from .arguments import normalized
 from .hardware import set_threads, trainer_settings
 
 TRAINER_DEFAULTS = {"devices": 1, "max_epochs": -1, "enable_model_summary": False}
@@ -52,7 +52,7 @@ class Explore57CLI(LightningCLI):
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--steps", type=int, default=200_000, help="The budget in environment steps.")
-        parser.add_argument("--run_dir", type=str, help="The run's folder. By default a new one under runs/.")
+        parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default a new one under runs/.")
         parser.add_argument("--checkpoint_seconds", type=float, default=120.0, help="The time between saves.")
         parser.add_class_arguments(IterableDataModule, "data", skip={"seed", "replay_dir", "test_episodes"})
         parser.add_class_arguments(Agent, "model")
@@ -64,9 +64,17 @@ class Explore57CLI(LightningCLI):
         parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
         parser.set_defaults({"model.lifelong": {"class_path": "explore57.modules.curiosity.ByolExplore"}})
 
-    def parse_over(self, stored_config: str, arguments: list[str]) -> Namespace:
-        """The settings of a run, as changed by the command line."""
-        return self.parser.parse_args(arguments, namespace=self.parser.parse_object(load_yaml(stored_config)))
+    def parse(self, arguments: list[str], stored: dict[str, Any] | None = None) -> Namespace:
+        """The command line, over a run's `stored` settings if there are any."""
+        config = self.parser.parse_args(arguments, namespace=self.parser.parse_object(stored) if stored else None)
+        # Parsing lets null pass for any setting, and for a whole group.
+        for key in self.parser.get_defaults().keys():  # noqa: SIM118 (a Namespace, not a dict)
+            require(key in config or key.startswith("model.lifelong"), f"the group around {key} cannot be null")
+        try:
+            self.parser.validate(config, skip_unset=False)
+        except TypeError as error:
+            raise InputError(str(error)) from None
+        return config
 
     def before_instantiate_classes(self) -> None:
         require_positive(checkpoint_seconds=self.config.checkpoint_seconds)

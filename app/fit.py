@@ -25,17 +25,17 @@ class FitCLI(Explore57CLI):
     prog = "explore57 fit"
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = parser.parse_args(args)
+        self.config = self.parse(args)
         self._is_named = self.config.run_dir is not None
         self.directory = RunDirectory.new(self.config.data.env)
         if self._is_named:
             self.directory = RunDirectory(Path(self.config.run_dir).expanduser())
         if stored := self.directory.stored_config():
-            self.config = self.parse_over(stored, args)
+            self.config = self.parse(args, load_yaml(stored, self.directory.config))
         self.config.run_dir = None  # not part of the stored settings, so that the folder can move
         self._resumes = self.directory.checkpoint.exists() or self.directory.summary.exists()
         if self._resumes:
-            saved = self.parser.parse_string(read_checkpoint(self.directory.checkpoint)["explore57"]["config"])
+            saved = self.parse([], load_yaml(read_checkpoint(self.directory.checkpoint)["explore57"]["config"]))
             require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -93,7 +93,7 @@ class FitCLI(Explore57CLI):
             self._tracking.close(status)
 
     def _dump(self, config: Any) -> str:
-        return str(self.parser.dump(config, skip_none=False))
+        return str(self.parser.dump(config, skip_unset=False))
 
     def _summarize(self, counts: dict[str, Any]) -> None:
         self._counts = counts

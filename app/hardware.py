@@ -1,6 +1,7 @@
 """The fast path for the hardware at hand."""
 
 import os
+import sys
 from typing import Any
 
 import torch
@@ -33,5 +34,7 @@ def trainer_settings(chosen: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
 
 def set_threads(device: torch.device, spec: EnvSpec, cores: int) -> None:
     """Threads pay only for convolutions on the CPU; elsewhere they spin on cores that have other work."""
+    if device.type == "cuda":
+        sys.setswitchinterval(2e-4)  # Python's 5 ms would let the learner hold up several acting steps
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(cores if device.type == "cpu" and spec.has_pixels else 1)

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import yaml
 from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
@@ -23,16 +22,16 @@ class TestCLI(Explore57CLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--episodes", type=int, default=100, help="How many episodes to play.")
-        parser.add_argument("--ckpt_path", type=str, help="A checkpoint on its own, instead of --run_dir.")
+        parser.add_argument("--ckpt_path", type=str | None, help="A checkpoint on its own, instead of --run_dir.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        given = parser.parse_args(args)
+        given = self.parse(args)
         require((given.run_dir is None) != (given.ckpt_path is None), "give either --run_dir or --ckpt_path")
         require_within(1, episodes=given.episodes)
         self._checkpoint = Path(given.ckpt_path or RunDirectory(Path(given.run_dir)).checkpoint).expanduser()
         self._saved = read_checkpoint(self._checkpoint)
         stored = load_yaml(self._saved["explore57"]["config"])
-        self.config = self.parse_over(yaml.safe_dump({k: v for k, v in stored.items() if k not in TRAINING_ONLY}), args)
+        self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         shapes = [{key: value.shape for key, value in weights.items()} for weights in self._both_weights()]

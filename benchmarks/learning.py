@@ -19,7 +19,6 @@ COMMAND = [sys.executable, "-m", "explore57.app"]
 FOLDER = Path("runs/learning")
 UNTIL_SOLVED = "--evaluation.every 10_000 --evaluation.episodes 5 --evaluation.stop_at_success 0.9"
 DOORKEY = f"--config minigrid --steps 200_000 {UNTIL_SOLVED}"
-MULTIROOM = f"--config minigrid --data.env MiniGrid-MultiRoom-N4-S5-v0 --steps 200_000 {UNTIL_SOLVED}"
 
 
 class Row(NamedTuple):
@@ -29,12 +28,10 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "doorkey": Row(DOORKEY, seeds=5),
-    "doorkey-no-bonus": Row(f"{DOORKEY} --config no-bonus", seeds=3),
+    "doorkey": Row(DOORKEY, seeds=6),
+    "doorkey-no-bonus": Row(f"{DOORKEY} --config no-bonus", seeds=2),
     "doorkey-two-ranks": Row(f"{DOORKEY} --data.num_envs 8 --data.batch_size 8", seeds=3, ranks=2),
-    "multiroom": Row(MULTIROOM, seeds=3),
-    "multiroom-no-bonus": Row(f"{MULTIROOM} --config no-bonus", seeds=3),
-    "cartpole": Row("--data.env CartPole-v1", seeds=5),
+    "cartpole": Row("--data.env CartPole-v1", seeds=4),
 }
 
 

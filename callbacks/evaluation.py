@@ -4,7 +4,7 @@ from contextlib import closing
 
 from lightning.pytorch import LightningModule, Trainer
 
-from ..datamodules.errors import require_within
+from ..datamodules.errors import given, require_within
 from ..datamodules.protocols import Experience
 from .base import Every, StreamCallback, experience, log_metrics, sum_over_ranks
 from .episode_metrics import new_episode_metrics
@@ -26,7 +26,7 @@ class Evaluation(StreamCallback):
     def __init__(self, every: int = 20_000, episodes: int = 10, stop_at_success: float | None = None) -> None:
         require_within(1, every=every)
         require_within(0, episodes=episodes)
-        require_within(0, 1, stop_at_success=stop_at_success)
+        require_within(0, 1, **given(stop_at_success=stop_at_success))
         self._every = every
         self._episodes = episodes
         self._stop_at_success = stop_at_success

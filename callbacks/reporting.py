@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 
 from ..datamodules.batch import Batch
-from ..datamodules.errors import require_within
+from ..datamodules.errors import given, require_within
 from ..datamodules.protocols import Experience
 from .base import Every, StreamCallback, Update, experience, log_metrics, sum_over_ranks
 from .episode_metrics import new_episode_metrics
@@ -22,7 +22,7 @@ class Reporting(StreamCallback):
     """
 
     def __init__(self, every: int | None = None) -> None:
-        require_within(1, every=every)
+        require_within(1, **given(every=every))
         self._every = every
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -17,11 +17,16 @@ def require(condition: object, message: str) -> None:
 
 
 def require_within(low: float, high: float = math.inf, /, **settings: float | None) -> None:
-    """Refuse any setting that is not finite and in [low, high]. None stands for a default, and passes."""
+    """Refuse any setting that is not finite and in [low, high]."""
     bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
     for name, value in settings.items():
-        is_valid = value is None or (math.isfinite(value) and low <= value <= high)
+        is_valid = value is not None and math.isfinite(value) and low <= value <= high
         require(is_valid, f"{name} must be {bounds}, not {value}")
+
+
+def given(**settings: float | None) -> dict[str, float]:
+    """Those of the optional settings that are set."""
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def require_positive(**settings: float) -> None:

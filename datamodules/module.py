@@ -18,7 +18,7 @@ from .collector import Collector
 from .dithering import EpsilonGreedy, epsilon_ladder
 from .envs.atari import AtariTask
 from .envs.task import open_task
-from .errors import require, require_positive, require_within
+from .errors import given, require, require_positive, require_within
 from .evaluation import play_episodes
 from .layout import choose_layout
 from .memory import require_fit, spare_bytes
@@ -43,7 +43,7 @@ class IterableDataModule(LightningDataModule):
         env: A Gymnasium id with discrete actions, or `module:Id` for one of your own.
         env_kwargs: Passed to the environment. On Atari, changes to Agent57's protocol.
         steps: The budget in environment steps, over all ranks.
-        num_envs: Environments on each rank. By default 16; for Atari, 8 a core, from 32 to 256.
+        num_envs: Environments on each rank. By default 16; for Atari, 16 a core, up to 256.
         env_subprocesses: Give each Gymnasium environment a process. It pays only for slow ones.
         batch_size: Sequences in each rank's batch.
         sequence_length: Trained steps of a sequence.
@@ -90,11 +90,9 @@ class IterableDataModule(LightningDataModule):
         replay_dir: Path | None = None,
     ) -> None:
         super().__init__()
-        require_within(
-            1, steps=steps, num_envs=num_envs, batch_size=batch_size, capacity=capacity, max_repeat=max_repeat
-        )
-        require_within(1, sequence_length=sequence_length, bandit_window=bandit_window, episodes=test_episodes)
-        require_within(1, sequence_length, sequence_period=sequence_period)
+        require_within(1, steps=steps, batch_size=batch_size, capacity=capacity, **given(num_envs=num_envs))
+        require_within(1, sequence_length=sequence_length, bandit_window=bandit_window, max_repeat=max_repeat)
+        require_within(1, sequence_length, **given(sequence_period=sequence_period))
         require_within(0, burn_in=burn_in, warmup=warmup, seed=seed)
         require_within(0, 1, priority_exponent=priority_exponent, importance_exponent=importance_exponent)
         require_within(0, 1, max_epsilon=max_epsilon, bandit_epsilon=bandit_epsilon)

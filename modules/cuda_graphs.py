@@ -1,5 +1,6 @@
 """CUDA graphs for the two hot paths, each of which is otherwise thousands of small launches."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -21,6 +22,7 @@ def graph_forward_and_backward(module: nn.Module, example: Batch, *constants: An
 
     # Aliases share the weights' memory but not DDP's hooks, which cannot be captured.
     aliases = [weight.detach().requires_grad_() for weight in weights.values()]
+    warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # of the aliases, which never accumulate
     dtype, enabled = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
     with torch.autocast("cuda", dtype, enabled, cache_enabled=False):
         arguments = (Batch(*(field.clone() for field in example)), *aliases)

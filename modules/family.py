@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ..datamodules.errors import require, require_positive, require_within
+from ..datamodules.errors import given, require, require_positive, require_within
 
 AGENT57_FAR_SIGHTED_ARMS = 8
 
@@ -38,8 +38,9 @@ class PolicyFamily:
             len(self.discounts) < 3 or self.size > AGENT57_FAR_SIGHTED_ARMS,
             f"three discounts need a family of more than {AGENT57_FAR_SIGHTED_ARMS} arms",
         )
-        for discount in (*self.discounts, self.intrinsic_discount):
+        for discount in self.discounts:
             require_within(0, 0.99999, discount=discount)
+        require_within(0, 0.99999, **given(intrinsic_discount=self.intrinsic_discount))
 
     def betas(self) -> Tensor:
         """[arms]"""

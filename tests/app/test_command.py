@@ -98,7 +98,9 @@ def test_a_checkpoint_evaluates_on_its_own(command):
 
 def test_a_config_as_windows_saves_it_works_like_a_clean_one(command):
     path = Path("mes réglages.yaml")
-    path.write_bytes("\ufeffsteps: 1.2e2\r\nrun_dir: é 1\r\ndata:\r\n  capacity: 1_000\r\n".encode())
+    path.write_bytes(
+        "\ufeffsteps: 1.2e2\r\nrun_dir: é 1\r\ndata:\r\n  capacity: 1_000\r\nmodel:\r\n#  x: 1\r\n".encode()
+    )
     command("fit", *TINY_FLAGS, f"--config={path}")
     assert summary("é 1")["env_steps"] == 120
     assert "capacity: 1000\n" in Path("é 1/config.yaml").read_text()
@@ -123,6 +125,8 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command):
         (["--model.family.discounts", "[1.5]"], "discount must be between"),
         (["--model.lifelong.horizon", "0"], "horizon must be at least 1"),
         (["--model.backup.mix", "transformed", "--model.backup.rescale", "false"], "needs rescale"),
+        (["--model.backup.rescale", "null"], "model.backup.rescale"),
+        (["--model", "{backup: null}"], "model.backup"),
         (["--steps", "0"], "steps must be at least 1"),
         (["--steps", "1.5"], "steps"),
         (["--data.capacity", "10"], "capacity must be at least 48"),
