@@ -1,12 +1,14 @@
 """`explore57 fit`: start a run, or continue it."""
 
 import shlex
+import signal
 import sys
 from pathlib import Path
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ..callbacks.checkpointing import Checkpointing, read_checkpoint
 from ..callbacks.graceful_stop import GracefulStop
@@ -89,6 +91,9 @@ class FitCLI(Explore57CLI):
             with ending_with_the_other_ranks(self.trainer):
                 self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
             status = "KILLED" if self._stop.signal else "FINISHED"
+        except SIGTERMException:  # Lightning's, for a signal while environments loaded; it would exit with 0
+            status = "KILLED"
+            sys.exit(128 + signal.SIGTERM)
         finally:
             self._tracking.close(status)
 

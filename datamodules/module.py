@@ -255,7 +255,7 @@ class IterableDataModule(LightningDataModule):
             epsilon = np.full(min(share, MAX_EVALUATION_ENVS), self.spec.evaluation_epsilon)
             actor = self._make_actor(epsilon, lambda _: arm, self._rng(series), is_training=False)
             with closing(actor.envs):
-                yield from play_episodes(actor, share)
+                yield from play_episodes(actor, share, show_progress=self.ranks.index == 0)
 
     def _make_collectors(self, rng: np.random.Generator) -> list[Collector]:
         ladder = epsilon_ladder(self.total_envs, *self.epsilon_range)

@@ -28,6 +28,7 @@ model:
     trace: peng  # with 18 actions, cut traces bootstrap from untried ones and the values diverge
     trace_decay: 0.9
   lifelong:
+    class_path: explore57.modules.curiosity.ByolExplore
     init_args:
       loss_weight: 0.05
   inverse_dynamics_weight: 0.05

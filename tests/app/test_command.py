@@ -45,7 +45,8 @@ def test_a_run_leaves_its_directory_its_curves_and_a_result(command, store):
 def test_every_preset_trains(command, task, method):
     short = {"atari": "max_num_frames_per_episode: 200", "demo": "max_steps: 9", "minigrid": "max_steps: 9"}
     changes = ["--data.burn_in", 4, "--data.env_kwargs", f"{{{short.get(task, '')}}}", "--steps", 128]
-    command("fit", "--config", task, *method, *FIT[1:], *changes, "--trainer.precision", "32-true")
+    for _ in range(2):  # the second time, over the stored settings
+        command("fit", "--config", task, *method, *FIT[1:], *changes, "--trainer.precision", "32-true")
     assert summary("run")["updates"] > 1
     assert (curve("run", "curiosity/reward")[-1][1] > 0) == (not method)
     if task == "atari":
@@ -96,13 +97,16 @@ def test_a_checkpoint_evaluates_on_its_own(command):
     assert last_json(command("test", "--ckpt_path", "alone.ckpt", "--episodes", 4)) == expected
 
 
-def test_a_config_as_windows_saves_it_works_like_a_clean_one(command):
+def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatch):
+    Path("mon dossier é").mkdir()
+    monkeypatch.chdir(Path(shutil.move("mlflow.db", "mon dossier é")).parent)
     path = Path("mes réglages.yaml")
     path.write_bytes(
         "\ufeffsteps: 1.2e2\r\nrun_dir: é 1\r\ndata:\r\n  capacity: 1_000\r\nmodel:\r\n#  x: 1\r\n".encode()
     )
     command("fit", *TINY_FLAGS, f"--config={path}")
     assert summary("é 1")["env_steps"] == 120
+    assert summary("é 1")["mlflow_run_id"]
     assert "capacity: 1000\n" in Path("é 1/config.yaml").read_text()
 
 
