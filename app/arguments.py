@@ -1,12 +1,13 @@
 """Flags and YAML as people write them: presets by name, `1e6` for a count, a repeated key as a mistake."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ..datamodules.errors import InputError, require
-from .presets import find_config
+from .presets import find_configs
 
 SCIENTIFIC = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
 NAME_FLAGS = ("--run_dir", "--ckpt_path")
@@ -46,20 +47,23 @@ def load_yaml(text: str, source: object = "the run's config") -> dict[str, Any]:
 
 def normalized(arguments: list[str]) -> list[str]:
     """The same command line in forms that the parser takes."""
-    words: list[str] = []
-    for argument in arguments:
-        words += argument.split("=", 1) if _is_joined(argument) else [argument]
-    return [_normalized_value(flag, value) for flag, value in zip(["", *words], words, strict=False)]
+    words = [
+        word for argument in arguments for word in (argument.split("=", 1) if _is_joined(argument) else [argument])
+    ]
+    result: list[str] = []
+    for flag, value in zip(["", *words], words, strict=False):
+        if flag in ("-c", "--config"):
+            result[-1:] = [word for path in find_configs(value) for word in ("--config", _config_text(path))]
+        else:
+            result.append(str(_scientific(value)) if SCIENTIFIC.match(value) and flag not in NAME_FLAGS else value)
+    return result
 
 
-def _normalized_value(flag: str, value: str) -> str:
-    if flag in ("-c", "--config"):
-        path = find_config(value)
-        try:
-            return yaml.safe_dump(load_yaml(path.read_text(encoding="utf-8-sig"), path), sort_keys=False)
-        except (OSError, UnicodeDecodeError) as error:
-            raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
-    return str(_scientific(value)) if SCIENTIFIC.match(value) and flag not in NAME_FLAGS else value
+def _config_text(path: Path) -> str:
+    try:
+        return yaml.safe_dump(load_yaml(path.read_text(encoding="utf-8-sig"), path), sort_keys=False)
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
 
 
 def _is_joined(argument: str) -> bool:

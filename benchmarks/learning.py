@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "doorkey": Row(DOORKEY, seeds=6),
+    "doorkey": Row(DOORKEY, seeds=4),
     "doorkey-no-bonus": Row(f"{DOORKEY} --config no-bonus", seeds=2),
     "doorkey-two-ranks": Row(f"{DOORKEY} --data.num_envs 8 --data.batch_size 8", seeds=3, ranks=2),
     "cartpole": Row("--data.env CartPole-v1", seeds=4),

@@ -6,13 +6,14 @@ from pathlib import Path
 from ...datamodules.errors import InputError
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+BASES = {"demo": ["minigrid"]}
 
 
-def find_config(name: str) -> Path:
-    """The preset of that name, or else the file."""
+def find_configs(name: str) -> list[Path]:
+    """The preset of that name, after any that it builds on; or else the file."""
     if name in PRESETS:
-        return PRESETS[name]
+        return [PRESETS[each] for each in (*BASES.get(name, ()), name)]
     if Path(name).is_file():
-        return Path(name)
+        return [Path(name)]
     hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, PRESETS, n=1))
     raise InputError(f"{name} is neither a file nor a preset ({', '.join(PRESETS)}).{hint}")
