@@ -171,3 +171,11 @@ def test_an_unusable_checkpoint_is_refused_and_left_alone(command, damage):
     assert "last.ckpt" in command("test", "--run_dir", "run", status=2).err
     assert "last.ckpt" in command(*FIT, status=2).err
     assert contents("run") == before
+
+
+@pytest.mark.parametrize("is_fast", [False, True])
+def test_pixels_train_and_act_in_bf16_where_it_is_fast(command, monkeypatch, is_fast):
+    monkeypatch.setattr("explore57.app.hardware.has_fast_bf16", lambda _: is_fast)
+    env = ["--data.env", "toy_envs:Noise-v0", "--data.env_kwargs", "{space: dict}"]
+    assert ("bf16-mixed" if is_fast else "32-true") in command(*FIT, *env, "--steps", 600).out
+    assert last_json(command("test", "--run_dir", "run", "--episodes", 20))["return_mean"] > 3  # random: 5 / 3
