@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Any
 
 import torch
@@ -28,6 +29,7 @@ def trainer_settings(chosen: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     is_single = str(chosen["devices"]) == "1" and chosen["num_nodes"] == 1
     if chosen["strategy"] == "ddp" or (chosen["strategy"] == "auto" and not is_single):
         # Every rank updates its buffers from the same reduced statistics, so none needs sending.
+        warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # torch 2.11 has no other way
         settings["strategy"] = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
     return settings
 
