@@ -17,7 +17,7 @@ from explore57.callbacks.checkpointing import read_checkpoint
 
 COMMAND = [sys.executable, "-m", "explore57.app"]
 STEPS = 100_000
-SAVE_SECONDS = 0.3  # so often that many kills land inside a save
+SAVE_SECONDS = 0.3  # so often that some kills land inside a save
 LONGEST_LIFE_SECONDS = 3.0
 
 
