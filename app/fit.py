@@ -19,7 +19,7 @@ from ..datamodules.errors import require
 from .arguments import load_yaml
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
-from .settings import flatten, require_same_run
+from .settings import flatten, load_stored, require_same_run
 from .supervision import ending_with_the_other_ranks
 
 
@@ -33,11 +33,11 @@ class FitCLI(Explore57CLI):
         if self._is_named:
             self.directory = RunDirectory(Path(self.config.run_dir).expanduser())
         if stored := self.directory.stored_config():
-            self.config = self.parse(args, load_yaml(stored, self.directory.config))
+            self.config = self.parse(args, load_stored(stored, self.directory.config))
         self.config.run_dir = None  # not part of the stored settings, so that the folder can move
         self._resumes = self.directory.checkpoint.exists() or self.directory.summary.exists()
         if self._resumes:
-            saved = self.parse([], load_yaml(read_checkpoint(self.directory.checkpoint)["explore57"]["config"]))
+            saved = self.parse([], load_stored(read_checkpoint(self.directory.checkpoint)["explore57"]["config"]))
             require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

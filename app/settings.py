@@ -1,13 +1,30 @@
-"""A run's settings as flat keys, and which of them may change once it has begun."""
+"""A run's stored settings, and which of them may change once it has begun."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from ..datamodules.errors import require
+from .arguments import load_yaml
 
 # These shape the weights, or the meaning of what replay holds.
 FIXED_PREFIXES = ("model.", "data.env_kwargs")
 FIXED_KEYS = ("data.env", "data.sequence_length", "data.burn_in", "data.sequence_period", "data.priority_exponent")
+
+# What a run did before these settings existed. A stored config is complete, so only format 1 lacks them.
+FORMAT_1 = {
+    "model.network.waves": 0,
+    "model.backup.advantage_learning": 0.0,
+    "model.repeat_penalty": 0.0,
+    "model.scale_rewards": False,
+    "model.variance_weight": 0.0,
+    "model.optimizer": "adam",
+}
+
+
+def load_stored(text: str, source: object = "the run's config") -> dict[str, Any]:
+    settings = load_yaml(text, source)
+    present = flatten(settings)
+    return settings | {key: value for key, value in FORMAT_1.items() if key not in present}
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -9,9 +9,9 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from ..callbacks.checkpointing import read_checkpoint
 from ..datamodules.errors import require, require_within
-from .arguments import load_yaml
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
+from .settings import load_stored
 
 # What a run needed to train, such as eight GPUs, says nothing about the machine that evaluates it.
 TRAINING_ONLY = ("trainer", "run_dir")
@@ -30,7 +30,7 @@ class TestCLI(Explore57CLI):
         require_within(1, episodes=given.episodes)
         self._checkpoint = Path(given.ckpt_path or RunDirectory(Path(given.run_dir)).checkpoint).expanduser()
         self._saved = read_checkpoint(self._checkpoint)
-        stored = load_yaml(self._saved["explore57"]["config"])
+        stored = load_stored(self._saved["explore57"]["config"])
         self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

@@ -16,7 +16,7 @@ from ..datamodules.files import atomic_write
 from ..datamodules.protocols import Experience
 from .base import StreamCallback, experience, sum_over_ranks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

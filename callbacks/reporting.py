@@ -48,6 +48,7 @@ class Reporting(StreamCallback):
     def _report(self, trainer: Trainer, data: Experience) -> None:
         metrics = {f"train/{name}": value for name, value in self._episodes.overall().items()}
         metrics |= self._episodes.by_arm()
+        metrics |= {f"exploration/{name}": value for name, value in data.discoveries().items()}
         if self._diagnostics:
             means = sum_over_ranks(trainer, *(torch.stack(self._diagnostics).mean(0) / trainer.world_size).tolist())
             metrics |= dict(zip(self._names, means, strict=True))

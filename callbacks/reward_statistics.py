@@ -1,4 +1,4 @@
-"""The statistics that normalise the intrinsic reward, kept the same on all ranks."""
+"""The statistics that normalise the two rewards, kept the same on all ranks."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,13 @@ from .base import StreamCallback, Update
 
 
 class RewardStatistics(StreamCallback):
-    def __init__(self, update_normalizer: Callable[[Tensor], None]) -> None:
+    def __init__(
+        self, update_normalizer: Callable[[Tensor], None], update_scale: Callable[[Tensor], None] | None
+    ) -> None:
         self._update_normalizer = update_normalizer
+        self._update_scale = update_scale
 
     def on_update_end(self, trainer: Trainer, batch: Batch, update: Update) -> None:
         self._update_normalizer(trainer.strategy.reduce(update.uncertainty_moments.clone(), reduce_op="sum"))
+        if self._update_scale:
+            self._update_scale(trainer.strategy.reduce(batch.reward.abs().amax(), reduce_op="max"))

@@ -6,6 +6,7 @@ import numpy as np
 
 from .actor import Actor
 from .batch import Episode
+from .discoveries import fingerprints
 from .replay.chunks import Chunks, blank_steps, compress
 from .spec import Array
 
@@ -13,6 +14,7 @@ from .spec import Array
 class Block(NamedTuple):
     chunks: Chunks
     episodes: list[Episode]
+    fingerprints: Array  # of its observations
 
 
 class Collector:
@@ -47,4 +49,4 @@ class Collector:
             steps=steps,
             observations=compress(self._observations),
         )
-        return Block(chunks, episodes)
+        return Block(chunks, episodes, fingerprints(self._observations[:, :length]))

@@ -15,6 +15,7 @@ from .actor import Actor
 from .bandit import Bandit
 from .batch import Episode
 from .collector import Collector
+from .discoveries import Discoveries
 from .dithering import EpsilonGreedy, epsilon_ladder
 from .envs.atari import AtariTask
 from .envs.task import open_task
@@ -80,8 +81,8 @@ class IterableDataModule(LightningDataModule):
         warmup: int = 2_000,
         priority_exponent: float = 0.6,
         importance_exponent: float = 0.6,
-        max_epsilon: float = 0.4,
-        min_epsilon: float = 0.01,
+        max_epsilon: float = 0.1,
+        min_epsilon: float = 0.005,
         max_repeat: int = 1,
         bandit_window: int = 160,
         bandit_epsilon: float = 0.5,
@@ -119,6 +120,7 @@ class IterableDataModule(LightningDataModule):
         self.seed = seed
         self.replay_dir = replay_dir
         self.clock = Clock()
+        self._discoveries = Discoveries()
         self.stream: ReplayStream | None = None
         self._archive: Archive | None = None
         self._saved_policy: dict[str, float] | None = None
@@ -181,6 +183,7 @@ class IterableDataModule(LightningDataModule):
                 self.replay, self.batch_size, self.spec.observation_bytes, device, self.ranks.cores, sampling_rng
             ),
             bandit=self.bandit,
+            discoveries=self._discoveries,
             clock=self.clock,
             ranks=self.ranks,
             budget=self.steps,
@@ -210,12 +213,14 @@ class IterableDataModule(LightningDataModule):
         policy = None if self.stream is None else self.stream.collectors[0].actor.policy.state_dict()
         return {
             "clock": asdict(self.clock),
+            "discoveries": self.ranks.gather(self._discoveries.state_dict()),
             "ranks": self.ranks.gather({"bandit": list(self.bandit.history), "policy": policy}),
             "replay": self._archive.save() if self._archive else None,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.clock = Clock(**state_dict["clock"])
+        self._discoveries.merge(state_dict.get("discoveries", []))  # format 1 has none
         self.bandit.history.clear()
         own = state_dict["ranks"][self.ranks.index % len(state_dict["ranks"])]
         self.bandit.record(own["bandit"])
@@ -241,6 +246,10 @@ class IterableDataModule(LightningDataModule):
     @property
     def best_arm(self) -> int:
         return self.bandit.best_arm
+
+    def discoveries(self) -> dict[str, float]:
+        self._discoveries.merge(self.ranks.gather(self._discoveries.state_dict()))
+        return self._discoveries.metrics()
 
     def update_priorities(self, keys: Array, errors: Array) -> None:
         self.replay.update_priorities(keys, errors)

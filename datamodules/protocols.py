@@ -68,6 +68,9 @@ class Experience(Protocol):
     @property
     def best_arm(self) -> int: ...
 
+    def discoveries(self) -> dict[str, float]:
+        """What all ranks have found so far. They must call it together."""
+
     def update_priorities(self, keys: Array, errors: Array) -> None: ...
 
     def play(self, episodes: int, arm: int, series: int) -> Generator[list[Episode]]:

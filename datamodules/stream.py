@@ -12,6 +12,7 @@ from torch.utils.data import IterableDataset
 from .bandit import Bandit
 from .batch import Batch, Episode
 from .collector import Block, Collector
+from .discoveries import Discoveries
 from .memory import require_fit
 from .ranks import Ranks
 from .replay.buffer import Replay
@@ -42,6 +43,7 @@ class ReplayStream(IterableDataset[Batch | None]):
     replay: Replay
     sampler: Sampler
     bandit: Bandit
+    discoveries: Discoveries
     clock: Clock
     ranks: Ranks
     budget: int
@@ -109,6 +111,9 @@ class ReplayStream(IterableDataset[Batch | None]):
             self.replay.add(Chunks.join(block.chunks for block in blocks))
             self.clock.env_steps += length * self._total_envs
             self.clock.updates_due += self._is_learning * length * self._total_envs * self.updates_per_step
+            for block in blocks:
+                is_rewarded = (block.chunks.steps["reward"] > 0).any()
+                self.discoveries.add(block.fingerprints, reward_step=self.clock.env_steps if is_rewarded else None)
             # How well observations compress shows only now, and changes as the agent gets further.
             capacity = min(self.budget, self.replay.num_slots * self.replay.chunk_length * self.ranks.count)
             require_fit("capacity", capacity, self.replay.bytes_per_step, self.spare_bytes)

@@ -20,15 +20,20 @@ from ..datamodules.errors import require, require_positive, require_within
 from ..datamodules.spec import EnvSpec
 from .cuda_graphs import graph_forward_and_backward
 from .curiosity import ByolExplore, Dimensions, LifelongNovelty, Rollout
-from .curiosity.episodic import NEIGHBOURS, EpisodicNovelty, FirstVisit, NearestNeighbours
+from .curiosity.attempts import Attempts
+from .curiosity.episodic import NEIGHBOURS, NearestNeighbours
 from .curiosity.normalizer import Normalization, RewardNormalizer
 from .family import PolicyFamily
-from .functional.masking import masked_mean
-from .functional.novelty import join_factors
+from .functional.masking import masked_mean, step_means
+from .functional.novelty import embedding_variance, join_factors
 from .functional.retrace import select
-from .networks.q_network import Inputs, NetworkSizes, QNetwork
+from .networks.prior import RandomPrior
+from .networks.q_network import Inputs, QNetwork
+from .networks.sizes import NetworkSizes
 from .networks.world_model import InverseDynamics
 from .policy import RecurrentPolicy
+from .reward_scale import RewardScale
+from .soap import Soap
 from .targets import Backup, SplitTargets, Transitions
 
 PRODUCT_DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
@@ -43,13 +48,19 @@ class Agent(LightningModule):
         lifelong: The model whose errors are the lifelong novelty, or null for none.
         episodic: The novelty within an episode. `auto` counts first visits where observations are
             discrete, and measures the distance to the nearest neighbours elsewhere.
-        episodic_memory: The latest steps of an episode that its novelty is measured against.
+        episodic_memory: The latest steps of an episode among which neighbours are sought.
+        repeat_penalty: Taken off an action's intrinsic value, while acting, for each time the episode has
+            taken it at the same observation. It is part of the episodic novelty, and goes when that does.
         intrinsic_scale: Multiplies the intrinsic reward.
-        inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It keeps
-            them from collapsing, and trains the features in which neighbours are sought.
+        scale_rewards: Divide the environment's rewards by the largest so far, if that exceeds 1, so that
+            their unit does not decide how much curiosity counts.
+        inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It trains
+            the features in which neighbours are sought.
+        variance_weight: Of the loss that spreads the embeddings out, so that they cannot collapse.
         target_rate: The share of the online weights that the EMA target takes on at each update.
-        learning_rate: Adam's.
-        adam_epsilon: Adam's.
+        optimizer: `soap` is Adam in coordinates that it learns for each layer. It needs far fewer updates.
+        learning_rate: The optimizer's.
+        adam_epsilon: Added to the gradients' deviation, by either optimizer.
         max_gradient_norm: Larger gradients are scaled down to it.
     """
 
@@ -63,16 +74,21 @@ class Agent(LightningModule):
         normalization: Normalization = Normalization(),
         episodic: Literal["auto", "first_visit", "nearest_neighbours", "none"] = "auto",
         episodic_memory: int = 4096,
+        repeat_penalty: float = 0.05,
         intrinsic_scale: float = 0.1,
+        scale_rewards: bool = True,
         inverse_dynamics_weight: float = 0.01,
+        variance_weight: float = 0.01,
         target_rate: float = 0.05,
-        learning_rate: float = 3e-4,
+        optimizer: Literal["soap", "adam"] = "soap",
+        learning_rate: float = 1e-3,
         adam_epsilon: float = 1e-8,
         max_gradient_norm: float = 40.0,
     ) -> None:
         super().__init__()
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
         require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
+        require_within(0, repeat_penalty=repeat_penalty, variance_weight=variance_weight)
         require_within(0, 1, target_rate=target_rate)
         require_positive(target_rate=target_rate, learning_rate=learning_rate, adam_epsilon=adam_epsilon)
         require_positive(max_gradient_norm=max_gradient_norm)
@@ -83,20 +99,25 @@ class Agent(LightningModule):
         self.state_size = network.state
         self.episodic = episodic
         self.episodic_memory = episodic_memory
+        self.repeat_penalty = 0.0 if episodic == "none" else repeat_penalty
         self.intrinsic_scale = intrinsic_scale
         self.inverse_dynamics_weight = inverse_dynamics_weight
+        self.variance_weight = variance_weight
         self.target_rate = target_rate
+        self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.adam_epsilon = adam_epsilon
         self.max_gradient_norm = max_gradient_norm
 
         self.q_network = QNetwork(spec, network, family.size)
         self.target_network = deepcopy(self.q_network).requires_grad_(False)
+        self.prior = RandomPrior(spec, network, family.size, family.prior_scale) if family.prior_scale else None
         self.inverse_dynamics = InverseDynamics(network.embedding, spec.num_actions)
         self.inverse_dynamics.requires_grad_(inverse_dynamics_weight > 0)
         dimensions = Dimensions(network.embedding, network.state, spec.num_actions)
         self.lifelong = None if lifelong is None else lifelong(dimensions)
         self.normalizer = RewardNormalizer(normalization)
+        self.reward_scale = RewardScale() if scale_rewards else None
         self.targets = SplitTargets(family, backup)
         self._graphed: Callable[[Batch], Update] | None = None
 
@@ -111,6 +132,9 @@ class Agent(LightningModule):
             q_target = self.target_network.values(target_embedding, target_belief)
         embedding, belief = self.q_network.observe(window, state)
         q = self.q_network.values(embedding, belief)
+        if self.prior:
+            prior = self.prior(window.observation)
+            q, q_target = q + prior, q_target + prior
 
         arrivals = slice(burn_in + 1, None)  # a step holds the transition that leads into it
         action, valid, terminal = batch.action[:, arrivals], ~batch.first[:, arrivals], batch.terminal[:, arrivals]
@@ -118,6 +142,8 @@ class Agent(LightningModule):
         if self.inverse_dynamics_weight:
             log_probs = functional.log_softmax(self.inverse_dynamics(embedding).float(), dim=-1)
             losses["inverse_dynamics"] = -self.inverse_dynamics_weight * masked_mean(select(log_probs, action), valid)
+        if self.variance_weight:
+            losses["variance"] = self.variance_weight * (1 - embedding_variance(embedding))
 
         uncertainty, lifelong = torch.zeros_like(valid, dtype=q.dtype), None
         if self.lifelong is not None:
@@ -129,10 +155,11 @@ class Agent(LightningModule):
         # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
         bonus = uncertainty if bonus is None else self.intrinsic_scale * bonus * (valid & ~terminal)
 
-        reward = torch.stack([batch.reward[:, arrivals], bonus], dim=-1)
+        extrinsic = batch.reward[:, arrivals] * valid
+        reward = torch.stack([self.reward_scale(extrinsic) if self.reward_scale else extrinsic, bonus], dim=-1)
         steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
         q_taken = select(q[:, :-1], action)
-        errors = q_taken - self.targets(q_online=q.detach()[:, 1:], q_target=q_target[:, 1:], steps=steps)
+        errors = q_taken - self.targets(q_online=q.detach(), q_target=q_target, steps=steps)
         squared = errors.square().mean(-1) * batch.weight[:, None, None]
         losses["extrinsic"], losses["intrinsic"] = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
 
@@ -141,18 +168,17 @@ class Agent(LightningModule):
             priority = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
             per_step = {
                 "curiosity/uncertainty": uncertainty,
+                "curiosity/lifelong": uncertainty if lifelong is None else lifelong,
                 "curiosity/episodic": batch.novelty[:, arrivals],
                 "curiosity/reward": bonus,
                 "curiosity/paying_share": bonus > 0,
                 "values/extrinsic": q_taken[:, :, 0, -1],
                 "values/beta_times_intrinsic": self.targets.betas[-1] * q_taken[:, :, 1, -1],
             }
-            means = masked_mean(torch.stack(list(per_step.values()), -1), valid.unsqueeze(-1), dim=(0, 1))
-            unit = functional.normalize(target_embedding.float(), dim=-1)
             diagnostics = {
                 **{f"loss/{name}": loss.detach() for name, loss in losses.items()},
-                **dict(zip(per_step, means, strict=True)),
-                "curiosity/embedding_variance": 1 - unit.mean((0, 1)).square().sum(),
+                **step_means(per_step, valid),
+                "curiosity/embedding_variance": embedding_variance(target_embedding),
                 "replay/sample_age": batch.age.mean(),
             }
         loss = torch.stack(list(losses.values())).sum()
@@ -179,6 +205,8 @@ class Agent(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         self._trained = [weight for weight in self.parameters() if weight.requires_grad]
+        if self.optimizer == "soap":
+            return Soap(self._trained, lr=self.learning_rate, eps=self.adam_epsilon)
         return torch.optim.Adam(self._trained, lr=self.learning_rate, eps=self.adam_epsilon, fused=True)
 
     def configure_gradient_clipping(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
@@ -188,7 +216,7 @@ class Agent(LightningModule):
         """Supplied here, so that a user's own list of callbacks cannot drop them."""
         return [
             EmaTarget(self.q_network, self.target_network, self.target_rate),
-            RewardStatistics(self.normalizer.update),
+            RewardStatistics(self.normalizer.update, self.reward_scale.update if self.reward_scale else None),
             Prioritization(),
         ]
 
@@ -206,16 +234,23 @@ class Agent(LightningModule):
         return PRODUCT_DTYPES[self.trainer.precision]
 
     def make_policy(self, num_envs: int, *, with_novelty: bool) -> RecurrentPolicy:
-        novelty: EpisodicNovelty | None = None
-        if with_novelty and self.episodic == "first_visit":
-            novelty = FirstVisit(num_envs, self.episodic_memory, self.spec.observation_bytes)
-        elif with_novelty and self.episodic == "nearest_neighbours":
+        novelty, attempts = None, None
+        if self.repeat_penalty or self.episodic == "first_visit":
+            attempts = Attempts(
+                num_envs,
+                self.spec.num_actions,
+                repeat_costs=self.repeat_penalty * self.targets.betas.cpu().numpy(),
+                pays_first_visits=self.episodic == "first_visit",
+            )
+        if with_novelty and self.episodic == "nearest_neighbours":
             novelty = NearestNeighbours(num_envs, self.episodic_memory, InverseDynamics.CONTROLLABLE_SIZE)
         return RecurrentPolicy(
             network=self.q_network,
+            prior=self.prior,
             projection=self.inverse_dynamics.projection,
             mix=self.targets.mixed,
             novelty=None if novelty is None else novelty.to(self.device),
+            attempts=attempts,
             state=torch.zeros(num_envs, self.state_size, device=self.device),
             observation_bytes=self.spec.observation_bytes,
             dtype=self.product_dtype,

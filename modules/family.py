@@ -22,16 +22,20 @@ class PolicyFamily:
         discounts: One for all arms; two for NGU's schedule, from the first arm to the last; or three for
             Agent57's, which passes through the second at arm 7.
         intrinsic_discount: For all intrinsic heads. With null they share their arm's discount, as in Agent57.
+        prior_scale: The size of a fixed random term in each arm's intrinsic values. Where an action is untried
+            it remains, so that some arm expects much of it. It suits small worlds that never change.
     """
 
     size: int = 4
-    max_beta: float = 0.3
+    max_beta: float = 1.0
     beta_spacing: Literal["geometric", "sigmoid"] = "geometric"
     discounts: list[float] = field(default_factory=lambda: [0.99])
     intrinsic_discount: float | None = 0.9
+    prior_scale: float = 0.0
 
     def __post_init__(self) -> None:
         require_within(1, size=self.size)
+        require_within(0, prior_scale=self.prior_scale)
         require_positive(max_beta=self.max_beta)
         require(1 <= len(self.discounts) <= 3, "discounts must hold one, two or three numbers")
         require(

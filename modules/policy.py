@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from ..datamodules.protocols import Appraisal
 from ..datamodules.spec import Array
 from .cuda_graphs import GraphedStep
-from .curiosity.episodic import EpisodicNovelty
+from .curiosity.attempts import Attempts
+from .curiosity.episodic import NearestNeighbours
 from .networks.q_network import Inputs, QNetwork
 
 
@@ -20,9 +21,11 @@ class RecurrentPolicy:
         self,
         *,
         network: QNetwork,
+        prior: nn.Module | None,
         projection: nn.Module,
         mix: Callable[[Tensor], Tensor],
-        novelty: EpisodicNovelty | None,
+        novelty: NearestNeighbours | None,
+        attempts: Attempts | None,
         state: Tensor,
         observation_bytes: int,
         dtype: torch.dtype,
@@ -32,8 +35,10 @@ class RecurrentPolicy:
         self._weights = [*self._network.parameters(), *self._projection.parameters()]
         for weight in self._network.parameters():
             weight.data = weight.data.to(dtype)
+        self._prior = prior
         self._mix = mix
         self._novelty = novelty
+        self._attempts = attempts
         self._state = state
         self._dtype = dtype
         self._envs = torch.arange(len(state), device=state.device)
@@ -62,7 +67,8 @@ class RecurrentPolicy:
 
     def __call__(self, observation: Array, action: Array, first: Array, arm: Array) -> Appraisal:
         values, novelty = self._step(*map(torch.from_numpy, (observation, action, first, arm)))
-        return Appraisal(values.numpy(), novelty.numpy())
+        appraisal = Appraisal(values.numpy(), novelty.numpy())
+        return self._attempts.revise(appraisal, observation, action, first, arm) if self._attempts else appraisal
 
     @torch.no_grad()
     def _appraise(self, observation: Tensor, action: Tensor, first: Tensor, arm: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,8 +77,10 @@ class RecurrentPolicy:
             step = Inputs(observation[:, None], action[:, None], first[:, None])
             embedding, belief = self._network.observe(step, self._state)
             q = self._network.values(embedding, belief)
+            if self._prior:
+                q = q + self._prior(step.observation)
         self._state.copy_(belief[:, 0])
         values = self._mix(q)[self._envs, 0, arm]
         if self._novelty is None:
             return values, values.new_zeros(len(values))
-        return values, self._novelty(observation, self._projection(embedding[:, 0].float()), first)
+        return values, self._novelty(self._projection(embedding[:, 0].float()), first)

@@ -24,6 +24,8 @@ class Backup:
             action that is clearly worse than the best, or by `peng` never.
         trace_decay: Lambda.
         trace_tolerance: How far below the best value, as a share of it, `soft_watkins` lets an action be.
+        advantage_learning: The share of an action's gap to the best that is taken off its target. Gaps grow
+            by 1 / (1 - this), out of reach of the network's errors, and the best action stays the best.
     """
 
     rescale: bool = True
@@ -31,10 +33,12 @@ class Backup:
     trace: Literal["retrace", "soft_watkins", "peng"] = "soft_watkins"
     trace_decay: float = 0.95
     trace_tolerance: float = 0.1
+    advantage_learning: float = 0.7
 
     def __post_init__(self) -> None:
         require_within(0, 1, trace_decay=self.trace_decay)
         require_within(0, trace_tolerance=self.trace_tolerance)
+        require_within(0, 0.99, advantage_learning=self.advantage_learning)
         require(self.rescale or self.mix == "identity", "the transformed mix undoes rescaling, so it needs rescale")
 
 
@@ -63,14 +67,18 @@ class SplitTargets(nn.Module):
         return mix(extrinsic=extrinsic, intrinsic=intrinsic, beta=self.betas[:, None], transformed=transformed)
 
     def forward(self, *, q_online: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
-        """Targets [B, T, 2, arms], from both networks' values [B, T, 2, arms, A] of the states reached."""
-        mixed = self.mixed(q_online)
-        return self.under_policy(greedy(mixed), mixed=mixed, q_target=q_target, steps=steps)
-
-    def under_policy(self, policy: Tensor, *, mixed: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
-        """The same for any `policy` [B, T, arms, A]."""
-        next_action = steps.action[:, 1:]
+        """Targets [B, T, 2, arms], from both networks' values [B, T + 1, 2, arms, A]."""
+        mixed = self.mixed(q_online[:, 1:])
         q = h_inverse(q_target) if self.backup.rescale else q_target
+        returns = self.returns(greedy(mixed), mixed=mixed, q=q[:, 1:], steps=steps)
+        if self.backup.advantage_learning:
+            best = (greedy(self.mixed(q_target[:, :-1])).unsqueeze(2) * q[:, :-1]).sum(-1)
+            returns = returns - self.backup.advantage_learning * (best - select(q[:, :-1], steps.action))
+        return h(returns) if self.backup.rescale else returns
+
+    def returns(self, policy: Tensor, *, mixed: Tensor, q: Tensor, steps: Transitions) -> Tensor:
+        """Those of any `policy` [B, T, arms, A], from unscaled values `q` of the states reached."""
+        next_action = steps.action[:, 1:]
         v = (policy.unsqueeze(2) * q).sum(-1)
         # Only Retrace credits the action's gap to the best. Uncut, that would add noise up into overestimation.
         baseline = v[:, :-1]
@@ -83,11 +91,10 @@ class SplitTargets(nn.Module):
             trace = soft_watkins_traces(q_taken=q_taken, q_best=q_best, tolerance=self.backup.trace_tolerance)
         else:
             trace = q.new_ones(())
-        returns = off_policy_returns(
+        return off_policy_returns(
             baseline_t=baseline,
             v_t=v,
             c_t=(self.backup.trace_decay * trace * steps.valid[:, 1:, None]).unsqueeze(2),
             r_t=steps.reward.unsqueeze(-1),
             discount_t=torch.where(steps.terminal[:, :, None, None], 0.0, self.gammas),
         )
-        return h(returns) if self.backup.rescale else returns

@@ -15,7 +15,7 @@ from explore57.callbacks.metrics_file import read_rows
 from explore57.datamodules.batch import Batch
 from explore57.datamodules.module import IterableDataModule
 from explore57.modules.agent import Agent
-from explore57.modules.networks.q_network import NetworkSizes
+from explore57.modules.networks.sizes import NetworkSizes
 
 TESTS = Path(__file__).parent
 COMMAND = [sys.executable, "-m", "explore57.app"]

@@ -28,22 +28,29 @@ class Counter(gym.Env):
         return 0 if self.hidden else self.count, self.reward, ends and not self.truncates, ends and self.truncates, {}
 
 
-class Ring(gym.Env):
+class Ring(Counter):
     """Goes round `size` states whatever is done, and ends after `laps`."""
 
     def __init__(self, size=40, laps=2):
-        self.size, self.laps = size, laps
+        super().__init__(size * laps, reward=0.0)
         self.observation_space = spaces.Discrete(size)
-        self.action_space = spaces.Discrete(2)
+
+    def step(self, action):
+        count, *rest = super().step(action)
+        return count % self.observation_space.n, *rest
+
+
+class TMaze(Counter):
+    """Shows a cue, then a corridor, then a junction. It pays for the action that the cue named."""
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.count = 0
-        return 0, {}
+        self.cue = self.np_random.integers(2)
+        return self.cue, {}
 
     def step(self, action):
-        self.count += 1
-        return self.count % self.size, 0.0, self.count == self.size * self.laps, False, {}
+        count, _, ends, *rest = super().step(action)
+        return 2 + (count == self.length - 1), float(ends and action == self.cue), ends, *rest
 
 
 class Corridor(gym.Env):
@@ -122,5 +129,5 @@ class Faulty(Corridor):
         return observation, {"nan_reward": np.nan, "huge_reward": 3e38}.get(fault, reward), *rest
 
 
-for env_class in (Counter, Ring, Corridor, Noise, Faulty):
+for env_class in (Counter, Ring, TMaze, Corridor, Noise, Faulty):
     gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=20 if env_class is Corridor else None)

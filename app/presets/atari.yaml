@@ -21,17 +21,24 @@ model:
     hidden: 256
   family:
     size: 8
-    max_beta: 1.0
     discounts: [0.997, 0.99]
     intrinsic_discount: 0.99
   backup:
     trace: peng  # with 18 actions, cut traces bootstrap from untried ones and the values diverge
     trace_decay: 0.9
+    advantage_learning: 0
   lifelong:
     class_path: explore57.modules.curiosity.ByolExplore
     init_args:
       loss_weight: 0.05
+  normalization:
+    decay: 0.99
+  repeat_penalty: 0
+  scale_rewards: false
   inverse_dynamics_weight: 0.05
+  variance_weight: 0
+  optimizer: adam
+  learning_rate: 3e-4
 evaluation:
   every: 5_000_000
   episodes: 8

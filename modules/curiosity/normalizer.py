@@ -21,7 +21,7 @@ class Normalization:
             `ema` of such means. `none` pays for all of it.
     """
 
-    decay: float = 0.99
+    decay: float = 0.9
     standardize: bool = False
     threshold: Literal["ema", "batch", "none"] = "ema"
 

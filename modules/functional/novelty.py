@@ -43,3 +43,8 @@ def join_factors(*, episodic: Tensor | None, lifelong: Tensor | None) -> Tensor 
     if episodic is None or lifelong is None:
         return lifelong if episodic is None else episodic
     return episodic * (1 + lifelong.clamp(0, MAX_LIFELONG_BOOST))
+
+
+def embedding_variance(embedding: Tensor) -> Tensor:
+    """The summed variance of the unit vectors of `embedding` [B, T, E]: from 0, a collapse, to 1."""
+    return 1 - functional.normalize(embedding.float(), dim=-1).mean((0, 1)).square().sum()

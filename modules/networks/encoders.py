@@ -8,8 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.spec import Part
+from .sizes import NetworkSizes
 
 CPU_FRAMES_AT_ONCE = 128  # their feature maps stay in cache
+MAX_COORDINATES = 32  # a longer vector has detail enough without waves
+HIGHEST_FREQUENCY, WAVE_AMPLITUDE = 30.0, 0.3
 
 
 class PixelEncoder(nn.Module):
@@ -87,6 +90,26 @@ class SymmetricLog(nn.Module):
         return torch.copysign(torch.log1p((values / self.scale).abs()), values)
 
 
+class Coordinates(SymmetricLog):
+    """Adds sine waves in random directions. Without them, a network is slow to tell nearby places apart."""
+
+    directions: Tensor
+    phases: Tensor
+
+    def __init__(self, part: Part, waves: int) -> None:
+        super().__init__(part)
+        generator = torch.Generator().manual_seed(0)  # the same on every rank
+        frequencies = HIGHEST_FREQUENCY ** torch.linspace(0, 1, waves) / self.size**0.5
+        self.register_buffer("directions", frequencies * torch.randn(self.size, waves, generator=generator))
+        self.register_buffer("phases", math.tau * torch.rand(waves, generator=generator))
+        self.size += waves
+
+    def forward(self, values: Tensor) -> Tensor:
+        values = super().forward(values)
+        angles = (values.unsqueeze(-1) * self.directions).sum(-2) + self.phases  # autocast would round a product
+        return torch.cat([values, WAVE_AMPLITUDE * angles.sin()], dim=-1)
+
+
 class FlatEncoder(nn.Sequential):
     def __init__(self, features: OneHot | SymmetricLog, size: int) -> None:
         super().__init__(features, nn.Linear(features.size, size), nn.ReLU(inplace=True))
@@ -94,12 +117,13 @@ class FlatEncoder(nn.Sequential):
 
 
 class Encoder(nn.Module):
-    def __init__(self, parts: Sequence[Part], channels: Sequence[int], hidden_size: int, size: int) -> None:
+    def __init__(self, parts: Sequence[Part], sizes: NetworkSizes) -> None:
         super().__init__()
         self.parts = parts
-        encoders = [_encoder_for(part, channels, hidden_size) for part in parts]
+        encoders = [_encoder_for(part, sizes) for part in parts]
         self.encoders = nn.ModuleList(encoders)
-        self.join = nn.Sequential(nn.Linear(sum(each.size for each in encoders), size), nn.LayerNorm(size))
+        features = sum(each.size for each in encoders)
+        self.join = nn.Sequential(nn.Linear(features, sizes.embedding), nn.LayerNorm(sizes.embedding))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 # torch's default shrinks the signal in each layer, until the biases drown it.
@@ -120,13 +144,15 @@ class Encoder(nn.Module):
         return embedding.view(*observation.shape[:2], -1)
 
 
-def _encoder_for(part: Part, channels: Sequence[int], hidden: int) -> PixelEncoder | GridEncoder | FlatEncoder:
+def _encoder_for(part: Part, sizes: NetworkSizes) -> PixelEncoder | GridEncoder | FlatEncoder:
     if part.kind == "pixels":
-        return PixelEncoder(part, channels)
+        return PixelEncoder(part, sizes.channels)
     if part.kind == "grid":
-        return GridEncoder(part, channels)
+        return GridEncoder(part, sizes.channels)
     features = OneHot(part) if part.kind == "categories" else SymmetricLog(part)
-    return FlatEncoder(features, min(hidden, 32 * features.size))
+    if part.kind == "vector" and features.size <= MAX_COORDINATES and sizes.waves:
+        features = Coordinates(part, sizes.waves)
+    return FlatEncoder(features, min(sizes.hidden, 32 * features.size))
 
 
 def _decode(piece: Tensor, part: Part) -> Tensor:

@@ -35,7 +35,7 @@ class Recurrence(nn.Module):
 def _unroll(drive: Tensor, state: Tensor, keep: Tensor, weight: Tensor) -> list[tuple[Tensor, ...]]:
     """Each step's state, and what the backward pass needs of it. Time comes first here."""
     size = state.shape[-1]
-    weight = weight.t()
+    weight = weight.t().contiguous() if len(drive) > 4 else weight.t()  # the copy pays over a few steps
     steps: list[tuple[Tensor, ...]] = []
     for gate_drive, candidate_drive, kept in zip(*drive.split(2 * size, -1), keep, strict=True):
         previous = state * kept

@@ -1,37 +1,15 @@
 """The recurrent Q-network: a shared torso, and extrinsic and intrinsic heads for every arm."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...datamodules.errors import require_within
 from ...datamodules.spec import EnvSpec
 from .encoders import Encoder
 from .gru import Recurrence
-
-
-@dataclass(frozen=True)
-class NetworkSizes:
-    """The widths of the Q-network.
-
-    Args:
-        channels: Of the convolutions: all three for pixels, the first two for grids.
-        embedding: Of an encoded observation.
-        state: Of the GRU.
-        hidden: Of the hidden layers in the heads, and in the encoder of vectors.
-    """
-
-    channels: tuple[int, int, int] = (16, 32, 32)
-    embedding: int = 64
-    state: int = 128
-    hidden: int = 128
-
-    def __post_init__(self) -> None:
-        require_within(1, channels=min(self.channels), state=self.state, hidden=self.hidden)
-        require_within(2, embedding=self.embedding)
+from .sizes import NetworkSizes
 
 
 class Inputs(NamedTuple):
@@ -63,7 +41,7 @@ class QNetwork(nn.Module):
     def __init__(self, spec: EnvSpec, sizes: NetworkSizes, num_arms: int) -> None:
         super().__init__()
         self.num_actions = spec.num_actions
-        self.encoder = Encoder(spec.parts, sizes.channels, sizes.hidden, sizes.embedding)
+        self.encoder = Encoder(spec.parts, sizes)
         self.input_projection = nn.Linear(sizes.embedding + spec.num_actions, 3 * sizes.state)
         self.recurrence = Recurrence(sizes.state)
         head_sizes = (sizes.state + sizes.embedding, sizes.hidden, num_arms, spec.num_actions)

@@ -1,6 +1,7 @@
 """Whatever stopped a run, the same command continues it."""
 
 import errno
+import json
 import shutil
 import signal
 import time
@@ -55,6 +56,16 @@ def test_a_moved_run_continues_by_its_folder_alone(command):
     assert summary("moved")["replay_steps"] == 400
 
 
+def test_a_run_of_format_1_evaluates_and_continues_as_it_was(command):
+    shutil.copytree(Path(__file__).with_name("format_1"), "run")
+    assert json.loads(command("test", "--run_dir", "run", "--episodes", 5).out)["return_mean"] == 9.4  # as it did
+    command("fit", "--run_dir", "run", "--steps", 600)
+    assert summary("run")["env_steps"] == summary("run")["replay_steps"] == 600
+    adam = read_checkpoint(CHECKPOINT)["optimizer_states"][0]["state"][0]
+    assert adam["step"] == summary("run")["updates"] == 1 + (600 - 64) // 16
+    assert "advantage_learning: 0.0" in Path("run/config.yaml").read_text()
+
+
 @pytest.mark.parametrize(("key", "value"), [("model.network.state", 32), ("data.env", "Acrobot-v1")])
 def test_another_network_or_environment_is_refused(command, key, value):
     command(*FIT, "--steps", 100)
@@ -102,7 +113,7 @@ def test_the_run_directory_stays_flat_once_replay_is_full(command):
 )
 def test_a_failure_stops_the_run_and_keeps_the_last_good_checkpoint(command, store, fault, message):
     fit = [*FIT, "--data.env", "toy_envs:Faulty-v0", "--data.env_kwargs", f"{{fault: {fault}, after: 60}}"]
-    fit += ["--data.num_envs", 2, "--data.env_subprocesses", fault == "die"]
+    fit += ["--data.num_envs", 2, "--data.env_subprocesses", fault == "die", "--model.scale_rewards", False]
     command(*fit, "--steps", 100)
     good = CHECKPOINT.read_bytes()
     assert message in command(*fit, "--steps", 2000, status=1).err.splitlines()[-1]

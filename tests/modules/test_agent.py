@@ -19,7 +19,8 @@ METHODS = {
     "default": {},
     "lifelong_only": {"episodic": "none", "lifelong": lambda dimensions: ByolExplore(dimensions, horizon=4)},
     "episodic_only": {"lifelong": None},
-    "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0},
+    "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "variance_weight": 0},
+    "prior_with_adam": {"family": PolicyFamily(prior_scale=1), "optimizer": "adam"},
 }
 
 
@@ -162,6 +163,43 @@ def test_the_stored_state_is_the_one_that_the_learner_would_reach():
     reached = agent.q_network.observe(inputs, batch.state)[1][:, -1]
     stored = data.replay.chunks_from(0).state[batch.key // period + 1]
     np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
+
+
+def test_the_unit_of_reward_changes_nothing():
+    weights = []
+    for reward in (1, 8192):  # a power of two divides without rounding
+        agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent={"family": PolicyFamily(size=1)})
+        fit(agent, data, max_steps=10)
+        assert agent.reward_scale.largest == reward
+        weights.append(agent.q_network.state_dict())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("episodic", "arm", "moves_on"), [("auto", 3, True), ("auto", 0, False), ("none", 3, False)])
+def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, moves_on):
+    agent, data = tiny("toy_envs:Counter-v0", agent={"episodic": episodic}, steps=16)
+    fit(agent, data)
+    agent.q_network.extrinsic_head.output.bias.data.view(4, 3)[:, 1] = 0.07  # it prefers action 0
+    policy, action, taken = agent.make_policy(1, with_novelty=False), np.zeros(1, int), []
+    for step in range(4):
+        values, _ = policy(np.zeros((1, 1), np.uint8), action, np.array([step == 0]), np.array([arm]))
+        action = values.argmax(axis=1)
+        taken += action.tolist()
+    assert taken == ([0, 0, 1, 0] if moves_on else [0] * 4)
+
+
+def test_acting_and_learning_see_one_prior_and_only_in_the_intrinsic_values():
+    agent, data = tiny("CartPole-v1", agent={"family": PolicyFamily(prior_scale=2)}, steps=60, burn_in=0)
+    fit(agent, data)  # shorter than the warm-up, so the heads still say 0
+    batch, seen = data.stream.sampler.sample(60), {}
+    agent.targets.register_forward_pre_hook(lambda _, __, given: seen.update(given), with_kwargs=True)
+    agent(batch, 0)
+    assert torch.equal(seen["q_online"], seen["q_target"])
+    assert not seen["q_online"][:, :, 0].any()
+    assert seen["q_online"][:, :, 1].std().item() == pytest.approx(2, rel=0.02)
+    arms = np.arange(4)
+    values, _ = agent.make_policy(4, with_novelty=False)(batch.observation[:, 0].numpy(), arms * 0, arms >= 0, arms)
+    np.testing.assert_allclose(values, agent.targets.mixed(seen["q_online"])[arms, 0, arms], atol=1e-5)
 
 
 @pytest.mark.parametrize("space", [name for name in SPACES if name != "text"])

@@ -1,12 +1,16 @@
 import itertools
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from explore57.datamodules.protocols import Appraisal
 from explore57.modules.curiosity import ByolExplore, Dimensions, Rollout
-from explore57.modules.curiosity.episodic import FirstVisit, NearestNeighbours
+from explore57.modules.curiosity.attempts import Attempts
+from explore57.modules.curiosity.episodic import NearestNeighbours
 from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
 from explore57.modules.functional.novelty import attribute_errors, join_factors, neighbour_novelty
 
@@ -47,7 +51,7 @@ def test_the_start_of_a_window_earns_as_much_as_its_middle():
 
 
 def rewards(settings, *batches):
-    normalizer = RewardNormalizer(settings)
+    normalizer = RewardNormalizer(replace(settings, decay=0.99))
     for batch in map(torch.tensor, batches):
         valid = torch.ones_like(batch, dtype=torch.bool)
         normalizer.update(normalizer.moments(batch, valid))
@@ -84,9 +88,9 @@ def test_too_many_close_neighbours_pay_nothing():
     assert neighbour_novelty(torch.zeros(70)).item() == 0
 
 
-def test_episodic_novelties_match_lists():
+def test_nearest_neighbours_match_lists():
     envs, capacity = 3, 16
-    neighbours, first_visit = NearestNeighbours(envs, capacity, 4), FirstVisit(envs, capacity, 4)
+    neighbours = NearestNeighbours(envs, capacity, 4)
     memories, total, count = [[] for _ in range(envs)], 0.0, 0.0
 
     def ngu(distances):
@@ -101,7 +105,23 @@ def test_episodic_novelties_match_lists():
         ]
         total, count = 0.999 * total + sum(map(sum, nearest)), 0.999 * count + sum(map(len, nearest))
         expected = [ngu([d * count / total for d in near] + [1] * (10 - len(near))) / ngu([1] * 10) for near in nearest]
-        assert neighbours(points, points.float(), first).tolist() == pytest.approx(expected, rel=1e-3)
-        assert first_visit(points, points.float(), first).tolist() == [0 not in near for near in nearest]
+        assert neighbours(points.float(), first).tolist() == pytest.approx(expected, rel=1e-3)
         for point, memory in zip(points.tolist(), memories, strict=True):
             memory.append(point)
+
+
+def test_attempts_match_lists():
+    envs, actions, costs, rng = 3, 4, np.array([0, 0.5, 2]), np.random.default_rng(0)
+    attempts = Attempts(envs, actions, repeat_costs=costs, pays_first_visits=True)
+    taken, action = [[] for _ in range(envs)], np.zeros(envs, int)
+    for step in range(200):
+        first, arm = (rng.random(envs) < 0.04) | (step == 0), rng.integers(3, size=envs)
+        observation, values = rng.integers(2, size=(envs, 3), dtype=np.uint8), rng.normal(size=(envs, actions))
+        revised = attempts.revise(Appraisal(values, np.zeros(envs)), observation, action, first, arm)
+        action = rng.integers(actions, size=envs)
+        for env, seen in enumerate(observation.tolist()):
+            taken[env] = [] if first[env] else taken[env]
+            counts = np.array([taken[env].count((seen, each)) for each in range(actions)])
+            np.testing.assert_allclose(revised.values[env], values[env] - costs[arm[env]] * counts)
+            assert revised.novelty[env] == all(seen != old for old, _ in taken[env])
+            taken[env].append((seen, action[env]))

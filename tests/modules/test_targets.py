@@ -31,9 +31,45 @@ def test_retrace_matches_rlax(case):
     )
     q_target = given["q_target"][:, 1:, None, None].expand(-1, -1, 2, -1, -1)
     policy = given["target_policy"][:, 1:, None]
-    result = targets.under_policy(policy, mixed=policy, q_target=q_target, steps=steps)
+    squash, unsquash = (h, h_inverse) if case["rescale"] else (torch.clone, torch.clone)
+    result = squash(targets.returns(policy, mixed=policy, q=unsquash(q_target), steps=steps))
     for head in (0, 1):
         torch.testing.assert_close(result[:, :, head, 0], given["expected_target"], rtol=1e-6, atol=1e-6)
+
+
+def random_world(targets, states, actions):
+    """Its transition probabilities, its two rewards, and one sweep of expected targets over a table of values."""
+    squash, unsquash = (h, h_inverse) if targets.backup.rescale else (torch.clone, torch.clone)
+    moves = (3 * torch.randn(states, actions, states, dtype=torch.float64)).softmax(-1)
+    reward = 5 * torch.randn(states, actions, 2, dtype=torch.float64)
+    # One window for each (state, action, next state).
+    state, action, reached = torch.cartesian_prod(*map(torch.arange, moves.shape))[:, None].unbind(-1)
+    never = torch.zeros_like(state, dtype=torch.bool)
+    steps = Transitions(action, torch.ones(state.shape), reward[state, action], terminal=never, valid=~never)
+
+    def iterate(split):
+        q = split[torch.cat([state, reached], dim=1)]
+        samples = unsquash(targets(q_online=q, q_target=q, steps=steps))
+        return squash(torch.einsum("san,sanhj->shja", moves, samples.view(*moves.shape, 2, -1)))
+
+    return moves, reward, iterate
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values(seed):
+    results = []
+    for share in (0, 0.75):
+        torch.manual_seed(seed)
+        family = PolicyFamily(size=3, discounts=[0.7], intrinsic_discount=None)
+        targets = SplitTargets(family, Backup(mix="transformed", advantage_learning=share)).double()
+        _, _, iterate = random_world(targets, states=5, actions=3)
+        split = torch.randn(5, 2, 3, 3, dtype=torch.float64)
+        for _ in range(200):
+            split = iterate(split)
+        results.append(h_inverse(targets.mixed(split[None])))
+    plain, widened = results
+    best = plain.amax(-1, keepdim=True)
+    torch.testing.assert_close(widened, best - 4 * (best - plain))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -43,24 +79,17 @@ def test_split_value_iteration_is_value_iteration_on_the_mixed_reward(seed, tran
     torch.manual_seed(seed)
     states, actions, arms = 6, 3, 4
     family = PolicyFamily(size=arms, max_beta=0.7, discounts=[0.9, 0.6], intrinsic_discount=None)
-    backup = Backup(rescale=transformed, mix="transformed" if transformed else "identity")
+    backup = Backup(rescale=transformed, mix="transformed" if transformed else "identity", advantage_learning=0)
     targets = SplitTargets(family, backup).double()
     squash, unsquash = (h, h_inverse) if transformed else (torch.clone, torch.clone)
-    moves = (3 * torch.randn(states, actions, states, dtype=torch.float64)).softmax(-1)
-    reward = 5 * torch.randn(states, actions, 2, dtype=torch.float64)
+    moves, reward, iterate = random_world(targets, states, actions)
     mixed_reward = reward[..., 0] + targets.betas[:, None, None] * reward[..., 1]  # [arms, states, actions]
     gamma = targets.gammas[0, :, None, None]
-
-    # One window for each (state, action, next state).
-    state, action, reached = torch.cartesian_prod(*map(torch.arange, moves.shape))[:, None].unbind(-1)
-    never = torch.zeros_like(state, dtype=torch.bool)
-    steps = Transitions(action, torch.ones(state.shape), reward[state, action], terminal=never, valid=~never)
 
     split = torch.randn(states, 2, arms, actions, dtype=torch.float64)
     plain = unsquash(targets.mixed(split[None]))[0].transpose(0, 1)
     for _ in range(250):
-        samples = targets(q_online=split[reached], q_target=split[reached], steps=steps)
-        split = squash(torch.einsum("san,sanhj->shja", moves, unsquash(samples).view(*moves.shape, 2, arms)))
+        split = iterate(split)
         plain = mixed_reward + gamma * torch.einsum("san,jn->jsa", moves, plain.amax(-1))
         torch.testing.assert_close(targets.mixed(split[None])[0].transpose(0, 1), squash(plain))
 
@@ -81,7 +110,7 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
         terminal=~valid.roll(-1, 1) & (torch.rand(batch, length) < 0.5),
         valid=valid,
     )
-    online, target = torch.randn(2, batch, length, 2, arms, actions)
+    online, target = torch.randn(2, batch, length + 1, 2, arms, actions)
     return {"q_online": online, "q_target": target, "steps": steps}
 
 
@@ -90,14 +119,14 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
 def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
     torch.manual_seed(seed)
     family = PolicyFamily(size=2, discounts=[0.95, 0.9], intrinsic_discount=0.5)
-    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7, trace_tolerance=0.01))
+    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7, trace_tolerance=0.01, advantage_learning=0.6))
     problem = random_problem()
     problem["q_online"] = 10 + problem["q_online"] / 10  # gaps of about the soft tolerance
     online, target, steps = problem.values()
 
     def slow(b, t, head, arm):
-        mixed = online[b, t, 0, arm] + family.betas()[arm] * online[b, t, 1, arm]
-        q = h_inverse(target[b, t, head, arm])
+        mixed = online[b, t + 1, 0, arm] + family.betas()[arm] * online[b, t + 1, 1, arm]
+        q = h_inverse(target[b, t + 1, head, arm])
         future = q[mixed.argmax()]
         if t + 1 < steps.valid.shape[1] and steps.valid[b, t + 1]:
             taken = steps.action[b, t + 1]
@@ -105,9 +134,13 @@ def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
                 future = future + 0.7 * (slow(b, t + 1, head, arm) - (q[taken] if trace == "retrace" else future))
         return steps.reward[b, t, head] + (0 if steps.terminal[b, t] else family.gammas()[head, arm] * future)
 
+    def gap(b, t, head, arm):
+        q, mixed = h_inverse(target[b, t, head, arm]), target[b, t, 0, arm] + family.betas()[arm] * target[b, t, 1, arm]
+        return q[mixed.argmax()] - q[steps.action[b, t]]
+
     result = targets(**problem)
     for index in torch.ones_like(result).nonzero().tolist():
-        assert result[tuple(index)].item() == pytest.approx(h(slow(*index)).item(), abs=1e-5)
+        assert result[tuple(index)].item() == pytest.approx(h(slow(*index) - 0.6 * gap(*index)).item(), abs=1e-5)
 
 
 def test_a_reward_reaches_only_its_own_environment_and_its_own_head():

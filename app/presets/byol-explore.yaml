@@ -1,0 +1,9 @@
+# BYOL-Explore's reward alone: the world model's error over 8 steps, normalised and prioritised.
+model:
+  lifelong:
+    class_path: explore57.modules.curiosity.ByolExplore
+    init_args:
+      horizon: 8
+  episodic: none
+  family:
+    prior_scale: 0

@@ -1,0 +1,65 @@
+"""Small sparse-reward tasks, written as a user would write their own. Runs name them as `tasks:Id`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+MAZE = [
+    "S....#......#....",
+    ".###.#.####.#.##.",
+    "...#.#....#...#..",
+    "##.#.####.#####.#",
+    "...#......#.....#",
+    ".##########.#####",
+    ".......#....#....",
+    "######.#.####.##.",
+    ".......#......#.G",
+]
+MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+
+
+class Maze(gym.Env[NDArray[np.float32], np.int64]):
+    """Seen as two coordinates. The goal is 62 steps away, and only it pays."""
+
+    def __init__(self, reward: float = 1.0) -> None:
+        self._reward = reward
+        self._open = {(row, column) for row, cells in enumerate(MAZE) for column, c in enumerate(cells) if c != "#"}
+        self.observation_space = gym.spaces.Box(0, len(MAZE[0]), (2,), np.float32)
+        self.action_space = gym.spaces.Discrete(len(MOVES))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        super().reset(seed=seed)
+        self._position = (0, 0)
+        return np.array(self._position, np.float32), {}
+
+    def step(self, action: np.int64) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+        ahead = (self._position[0] + MOVES[action][0], self._position[1] + MOVES[action][1])
+        row, column = self._position = ahead if ahead in self._open else self._position
+        has_arrived = MAZE[row][column] == "G"
+        return np.array(self._position, np.float32), self._reward * has_arrived, has_arrived, False, {}
+
+
+class Lock(gym.Env[np.int64, np.int64]):
+    """A code of `length` digits out of three. A wrong digit goes back to the start."""
+
+    def __init__(self, length: int = 15, reward: float = 1.0) -> None:
+        self._reward = reward
+        self._code = np.random.default_rng(0).integers(3, size=length)
+        self.observation_space = gym.spaces.Discrete(length + 1)
+        self.action_space = gym.spaces.Discrete(3)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.int64, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._entered = 0
+        return np.int64(0), {}
+
+    def step(self, action: np.int64) -> tuple[np.int64, float, bool, bool, dict[str, Any]]:
+        self._entered = self._entered + 1 if action == self._code[self._entered] else 0
+        is_open = self._entered == len(self._code)
+        return np.int64(self._entered), self._reward * is_open, is_open, False, {}
+
+
+gym.register("Maze-v0", Maze, max_episode_steps=200)
+gym.register("Lock-v0", Lock, max_episode_steps=100)

@@ -1,0 +1,52 @@
+"""How much of its world a run has seen, and when it was first rewarded."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .spec import Array
+
+SKETCH_SIZE = 4096  # counts are exact up to this, and good to about 2% beyond
+
+
+def fingerprints(observations: Array) -> Array:
+    """A 64-bit hash of each row of bytes in `observations` [..., bytes]."""
+    words = observations.view(np.uint32) if observations.shape[-1] % 4 == 0 else observations
+    hashes = np.einsum("...w,w", words, _multipliers(words.shape[-1])).ravel()
+    # A linear hash spaces similar observations evenly, and the count needs them scattered.
+    scattered: Array = (hashes ^ hashes >> 32) * _multipliers(1)
+    return scattered
+
+
+@functools.cache
+def _multipliers(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | 1
+
+
+class Discoveries:
+    """Counts distinct observations in bounded memory, from how densely their smallest hashes lie."""
+
+    def __init__(self) -> None:
+        self._smallest: Array = np.zeros(0, np.uint64)
+        self._first_reward_step: int | None = None
+
+    def add(self, hashes: Array, *, reward_step: int | None) -> None:
+        self._smallest = np.union1d(self._smallest, hashes)[:SKETCH_SIZE]
+        self._first_reward_step = min(filter(None, (self._first_reward_step, reward_step)), default=None)
+
+    def merge(self, states: Iterable[dict[str, Any]]) -> None:
+        """Take in what other ranks, or a checkpoint, have found."""
+        for state in states:
+            self.add(np.array(state["hashes"], np.uint64), reward_step=state["first_reward_step"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"hashes": self._smallest.tolist(), "first_reward_step": self._first_reward_step}
+
+    def metrics(self) -> dict[str, float]:
+        count: float = len(self._smallest)
+        if count == SKETCH_SIZE:
+            count = round((count - 1) * 2**64 / int(self._smallest[-1]))
+        rewarded = {"first_reward_step": self._first_reward_step} if self._first_reward_step else {}
+        return {"distinct_observations": count, **rewarded}

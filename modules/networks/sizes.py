@@ -1,0 +1,29 @@
+"""The settings that shape the networks."""
+
+from dataclasses import dataclass
+
+from ...datamodules.errors import require_within
+
+
+@dataclass(frozen=True)
+class NetworkSizes:
+    """The widths of the Q-network.
+
+    Args:
+        channels: Of the convolutions: all three for pixels, the first two for grids.
+        embedding: Of an encoded observation.
+        state: Of the GRU.
+        hidden: Of the hidden layers in the heads, and in the encoder of vectors.
+        waves: Sine features added to each vector of up to 32 numbers.
+    """
+
+    channels: tuple[int, int, int] = (16, 32, 32)
+    embedding: int = 64
+    state: int = 64
+    hidden: int = 128
+    waves: int = 64
+
+    def __post_init__(self) -> None:
+        require_within(1, channels=min(self.channels), state=self.state, hidden=self.hidden)
+        require_within(0, waves=self.waves)
+        require_within(2, embedding=self.embedding)

@@ -1,0 +1,46 @@
+"""The agent learns, and stops doing so when the part in question is taken away."""
+
+import json
+
+import pytest
+
+from explore57.callbacks.base import StreamCallback
+
+from support import TINY_FLAGS, curve, fit, tiny
+
+
+def test_the_bonus_opens_a_lock_that_the_learner_alone_does_not(command):
+    """Guessing finds this code once in about 800,000 steps."""
+    lock = ["fit", "--data.env=tasks:Lock-v0", '--data.env_kwargs={"length": 12}', "--trainer.accelerator=cpu"]
+    lock += ["--evaluation.every=2000", "--evaluation.episodes=1", "--evaluation.stop_at_success=1"]
+    command(*lock, "--run_dir=curious", "--steps=50_000")
+    steps, success = curve("curious", "eval/success_rate")[-1]
+    assert success == 1
+    command(*lock, "--run_dir=control", "--steps", steps, "--config=no-bonus")
+    assert json.loads(command("test", "--run_dir=control").out)["success_rate"] == 0
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_the_embedding_collapses_only_without_its_guards(command, is_guarded):
+    run = ["fit", "--config=minigrid", *TINY_FLAGS, "--data.replay_ratio=8", "--model.learning_rate=1e-2"]
+    unguarded = ["variance_weight=0", "inverse_dynamics_weight=0", "lifelong.center_targets=false"]
+    run += [] if is_guarded else [f"--model.{setting}" for setting in unguarded]
+    command(*run, "--steps=2000", "--evaluation.episodes=0", "--run_dir=run")
+    variance = min(value for _, value in curve("run", "curiosity/embedding_variance"))
+    assert variance > 0.8 if is_guarded else variance < 0.1
+
+
+class Amnesia(StreamCallback):
+    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
+        if batch is not None:
+            batch.state.zero_()
+
+
+@pytest.mark.parametrize("keeps_state", [True, False])
+def test_the_stored_state_carries_a_cue_from_before_the_window(keeps_state):
+    window = {"burn_in": 1, "sequence_length": 3, "sequence_period": 1}  # none holds both the cue and the reward
+    sizes = window | {"batch_size": 48, "num_envs": 16, "replay_ratio": 8, "capacity": 1000}
+    agent, data = tiny("toy_envs:TMaze-v0", {"length": 5}, agent={"learning_rate": 5e-3}, steps=5000, **sizes)
+    trainer = fit(agent, data, [] if keeps_state else [Amnesia()])
+    (result,) = trainer.test(agent, datamodule=data, verbose=False)
+    assert result["success_rate"] == 1 if keeps_state else result["success_rate"] < 0.7
