@@ -16,7 +16,7 @@ FORMAT_1 = {
     "model.backup.advantage_learning": 0.0,
     "model.repeat_penalty": 0.0,
     "model.scale_rewards": False,
-    "model.variance_weight": 0.0,
+    "model.overlap_weight": 0.0,
     "model.optimizer": "adam",
 }
 

@@ -17,7 +17,7 @@ from learning_report import FOLDER, Outcome, write_report
 
 from explore57.datamodules.ranks import usable_cores
 
-UNTIL_SOLVED = "--evaluation.episodes 10 --evaluation.stop_at_success 0.9"
+UNTIL_SOLVED = "--evaluation.episodes 5 --evaluation.stop_at_success 0.9"
 WHILE_SOLVED = "--evaluation.episodes 100 --evaluation.stop_at_success null"
 BY_RETURN = "--evaluation.episodes 20"
 

@@ -48,6 +48,7 @@ AGENTS = {
     "no-repeat-penalty": "--model.repeat_penalty 0",
     "no-advantage-learning": "--model.backup.advantage_learning 0",
     "adam": "--model.optimizer adam --model.learning_rate 6e-4",
+    "no-win-bonus": "--model.win_bonus 0",
     "no-prior": "--model.family.prior_scale 0",
     "prior-alone": "--model.lifelong null --model.episodic none",
 }
@@ -58,7 +59,7 @@ SEEDS = {
     **{(task, "default"): 5 for task in TASKS},
     **{(task, "no-bonus"): 1 for task in SPARSE},
     **{(task, agent): 3 for task in ABLATED for agent in ("byol-explore", "episodic")},
-    **{("MultiRoom-N4-S5", agent): 3 for agent in list(AGENTS)[4:9]},
+    **{("MultiRoom-N4-S5", agent): 3 for agent in list(AGENTS)[4:10]},
     **{("DeepSea-20", agent): 3 for agent in ("no-prior", "prior-alone")},
 }
 

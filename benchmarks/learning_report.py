@@ -1,11 +1,11 @@
-"""The table and the figure of the learning results, from the runs that have finished."""
+"""The table and the figure of the learning results, from all runs as far as they have got."""
 
 import math
 import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from learning_plan import AGENTS, EVALUATION_STEPS, RUNS, SEEDS, TASKS, Run
+from learning_plan import AGENTS, EVALUATION_STEPS, RUNS, TASKS, Run
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -55,22 +55,22 @@ def thousands(steps: float) -> str:
     return f"{steps / 1000:,.0f}k" if math.isfinite(steps) else "unsolved"
 
 
-def finished(task: str, agent: str) -> list[Outcome]:
-    runs = [run for run in RUNS if (run.task, run.agent) == (task, agent)]
-    return [Outcome.of(run) for run in runs if (FOLDER / str(run) / "finished").exists()]
+def outcomes_of(task: str, agent: str) -> list[Outcome]:
+    outcomes = [Outcome.of(run) for run in RUNS if (run.task, run.agent) == (task, agent)]
+    return [outcome for outcome in outcomes if outcome.evaluations]
 
 
 def table() -> str:
     lines = ["| Task | Agent | Steps to solve, by seed | Median | Later evaluations that pass | Last return |"]
     lines.append("|---" * 6 + "|")
-    for task, agent in ((task, agent) for task in TASKS for agent in AGENTS if (task, agent) in SEEDS):
-        if outcomes := finished(task, agent):
+    for task, agent in ((task, agent) for task in TASKS for agent in AGENTS):
+        if outcomes := outcomes_of(task, agent):
             later = [each.solves for outcome in outcomes for each in outcome.later]
-            steps = [*map(str, outcomes), *["unfinished"] * (SEEDS[task, agent] - len(outcomes))]
+            steps = ", ".join(map(str, outcomes))
             median = thousands(statistics.median(each.solved_at or math.inf for each in outcomes))
             held = f"{sum(later)} of {len(later)}" if later else ""
             last = ", ".join(f"{each.evaluations[-1].mean_return:.3g}" for each in outcomes)
-            lines.append(f"| {task} | {agent} | {', '.join(steps)} | {median} | {held} | {last} |")
+            lines.append(f"| {task} | {agent} | {steps} | {median} | {held} | {last} |")
     return "\n".join(lines) + "\n"
 
 
@@ -79,7 +79,7 @@ def figure() -> Figure:
     panels = drawing.subplots(len(TASKS) // COLUMNS + 1, COLUMNS).ravel()
     for panel, (name, task) in zip(panels, TASKS.items(), strict=False):
         for agent, colour in reversed(COLOURS.items()):
-            for outcome in finished(name, agent):
+            for outcome in outcomes_of(name, agent):
                 steps, scores, *_ = zip(*outcome.evaluations, strict=True)
                 panel.plot([step / 1000 for step in steps], scores, color=colour, linewidth=1.2, alpha=0.8)
         panel.axhline(task.solving_return or 0.9, color="grey", linestyle=":", linewidth=1)

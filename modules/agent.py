@@ -23,9 +23,10 @@ from .curiosity import ByolExplore, Dimensions, LifelongNovelty, Rollout
 from .curiosity.attempts import Attempts
 from .curiosity.episodic import NEIGHBOURS, NearestNeighbours
 from .curiosity.normalizer import Normalization, RewardNormalizer
+from .diagnostics import diagnose
 from .family import PolicyFamily
-from .functional.masking import masked_mean, step_means
-from .functional.novelty import embedding_variance, join_factors
+from .functional.masking import masked_mean
+from .functional.novelty import embedding_overlap, join_factors
 from .functional.retrace import select
 from .networks.prior import RandomPrior
 from .networks.q_network import Inputs, QNetwork
@@ -48,15 +49,18 @@ class Agent(LightningModule):
         lifelong: The model whose errors are the lifelong novelty, or null for none.
         episodic: The novelty within an episode. `auto` counts first visits where observations are
             discrete, and measures the distance to the nearest neighbours elsewhere.
-        episodic_memory: The latest steps of an episode among which neighbours are sought.
+        episodic_memory: The latest steps of an episode, or distinct observations, that it remembers.
         repeat_penalty: Taken off an action's intrinsic value, while acting, for each time the episode has
             taken it at the same observation. It is part of the episodic novelty, and goes when that does.
         intrinsic_scale: Multiplies the intrinsic reward.
+        win_bonus: An ending with a positive reward earns this many times the usual worth of curiosity, which
+            curious arms would otherwise lose by it. Leave it at 0 if a small win may hide a larger one.
         scale_rewards: Divide the environment's rewards by the largest so far, if that exceeds 1, so that
             their unit does not decide how much curiosity counts.
+        extrinsic_weight: Of the extrinsic TD loss, which is tiny beside the others while rewards are rare.
         inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It trains
             the features in which neighbours are sought.
-        variance_weight: Of the loss that spreads the embeddings out, so that they cannot collapse.
+        overlap_weight: Of the loss that spreads the embeddings over many directions, so that they cannot collapse.
         target_rate: The share of the online weights that the EMA target takes on at each update.
         optimizer: `soap` is Adam in coordinates that it learns for each layer. It needs far fewer updates.
         learning_rate: The optimizer's.
@@ -76,9 +80,11 @@ class Agent(LightningModule):
         episodic_memory: int = 4096,
         repeat_penalty: float = 0.05,
         intrinsic_scale: float = 0.1,
+        win_bonus: float = 0.0,
         scale_rewards: bool = True,
+        extrinsic_weight: float = 1.0,
         inverse_dynamics_weight: float = 0.01,
-        variance_weight: float = 0.01,
+        overlap_weight: float = 0.03,
         target_rate: float = 0.05,
         optimizer: Literal["soap", "adam"] = "soap",
         learning_rate: float = 1e-3,
@@ -88,10 +94,10 @@ class Agent(LightningModule):
         super().__init__()
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
         require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
-        require_within(0, repeat_penalty=repeat_penalty, variance_weight=variance_weight)
+        require_within(0, repeat_penalty=repeat_penalty, overlap_weight=overlap_weight, win_bonus=win_bonus)
         require_within(0, 1, target_rate=target_rate)
         require_positive(target_rate=target_rate, learning_rate=learning_rate, adam_epsilon=adam_epsilon)
-        require_positive(max_gradient_norm=max_gradient_norm)
+        require_positive(max_gradient_norm=max_gradient_norm, extrinsic_weight=extrinsic_weight)
         if episodic == "auto":
             episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
         self.spec = spec
@@ -101,8 +107,10 @@ class Agent(LightningModule):
         self.episodic_memory = episodic_memory
         self.repeat_penalty = 0.0 if episodic == "none" else repeat_penalty
         self.intrinsic_scale = intrinsic_scale
+        self.win_bonus = win_bonus
+        self.extrinsic_weight = extrinsic_weight
         self.inverse_dynamics_weight = inverse_dynamics_weight
-        self.variance_weight = variance_weight
+        self.overlap_weight = overlap_weight
         self.target_rate = target_rate
         self.optimizer = optimizer
         self.learning_rate = learning_rate
@@ -122,7 +130,43 @@ class Agent(LightningModule):
         self._graphed: Callable[[Batch], Update] | None = None
 
     def forward(self, batch: Batch, burn_in: int) -> Update:
-        """One online and one target pass over a batch. It changes no state: the callbacks do that."""
+        """One update's loss. It changes no state: the callbacks do that."""
+        rollout, q, q_target = self._unroll(batch, burn_in)
+        arrivals = slice(burn_in + 1, None)  # a step holds the transition that leads into it
+        action, valid, terminal = rollout.action, rollout.valid, batch.terminal[:, arrivals]
+        losses = self._embedding_losses(rollout)
+
+        uncertainty = lifelong = torch.zeros_like(valid, dtype=q.dtype)
+        if self.lifelong is not None:
+            losses["world_model"], uncertainty = self.lifelong(rollout)
+            lifelong = self.normalizer(uncertainty, valid)
+        episodic, extrinsic = batch.novelty[:, arrivals], batch.reward[:, arrivals] * valid
+        bonus = self._bonus(episodic=episodic, lifelong=lifelong, extrinsic=extrinsic, terminal=terminal, valid=valid)
+        reward = torch.stack([self.reward_scale(extrinsic) if self.reward_scale else extrinsic, bonus], dim=-1)
+
+        steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
+        q_taken = select(q[:, :-1], action)
+        errors = q_taken - self.targets(q_online=q.detach(), q_target=q_target, steps=steps)
+        squared = errors.square().mean(-1) * batch.weight[:, None, None]
+        extrinsic_loss, intrinsic_loss = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
+        losses |= {"extrinsic": self.extrinsic_weight * extrinsic_loss, "intrinsic": intrinsic_loss}
+
+        with torch.no_grad():
+            mixed_error = (errors[:, :, 0] + self.targets.betas * errors[:, :, 1]).abs().mean(-1) * valid
+            priority = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
+            diagnostics = diagnose(
+                losses=losses,
+                curiosity={"uncertainty": uncertainty, "lifelong": lifelong, "episodic": episodic, "reward": bonus},
+                terms=torch.stack([q_taken[:, :, 0, -1], self.targets.betas[-1] * q_taken[:, :, 1, -1]], dim=-1),
+                embedding=rollout.target_embedding,
+                valid=valid,
+            )
+            diagnostics["replay/sample_age"] = batch.age.mean()
+        loss = torch.stack(list(losses.values())).sum()
+        return Update(loss, priority, self.normalizer.moments(uncertainty, valid), diagnostics)
+
+    def _unroll(self, batch: Batch, burn_in: int) -> tuple[Rollout, Tensor, Tensor]:
+        """One online and one target pass over the steps after the burn-in, and the values of each."""
         inputs, state = Inputs(batch.observation, batch.action, batch.first), batch.state
         window = Inputs(*(steps[:, burn_in:].contiguous() for steps in inputs))
         with torch.no_grad():
@@ -135,54 +179,33 @@ class Agent(LightningModule):
         if self.prior:
             prior = self.prior(window.observation)
             q, q_target = q + prior, q_target + prior
+        return Rollout(embedding, belief, target_embedding, window.action[:, 1:], ~window.first[:, 1:]), q, q_target
 
-        arrivals = slice(burn_in + 1, None)  # a step holds the transition that leads into it
-        action, valid, terminal = batch.action[:, arrivals], ~batch.first[:, arrivals], batch.terminal[:, arrivals]
-        losses: dict[str, Tensor] = {}
+    def _embedding_losses(self, rollout: Rollout) -> dict[str, Tensor]:
+        losses = {}
         if self.inverse_dynamics_weight:
-            log_probs = functional.log_softmax(self.inverse_dynamics(embedding).float(), dim=-1)
-            losses["inverse_dynamics"] = -self.inverse_dynamics_weight * masked_mean(select(log_probs, action), valid)
-        if self.variance_weight:
-            losses["variance"] = self.variance_weight * (1 - embedding_variance(embedding))
+            log_probs = functional.log_softmax(self.inverse_dynamics(rollout.embedding).float(), dim=-1)
+            log_likelihood = masked_mean(select(log_probs, rollout.action), rollout.valid)
+            losses["inverse_dynamics"] = -self.inverse_dynamics_weight * log_likelihood
+        if self.overlap_weight:
+            losses["overlap"] = self.overlap_weight * embedding_overlap(rollout.embedding)
+        return losses
 
-        uncertainty, lifelong = torch.zeros_like(valid, dtype=q.dtype), None
-        if self.lifelong is not None:
-            rollout = Rollout(embedding, belief, target_embedding, action, valid)
-            losses["world_model"], uncertainty = self.lifelong(rollout)
-            lifelong = self.normalizer(uncertainty, valid)
-        episodic = None if self.episodic == "none" else batch.novelty[:, arrivals]
-        bonus = join_factors(episodic=episodic, lifelong=lifelong)
+    def _bonus(
+        self, *, episodic: Tensor, lifelong: Tensor, extrinsic: Tensor, terminal: Tensor, valid: Tensor
+    ) -> Tensor:
+        """The intrinsic reward [B, T]."""
+        novelty = join_factors(
+            episodic=None if self.episodic == "none" else episodic, lifelong=None if self.lifelong is None else lifelong
+        )
+        if novelty is None:
+            return torch.zeros_like(extrinsic)
         # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
-        bonus = uncertainty if bonus is None else self.intrinsic_scale * bonus * (valid & ~terminal)
-
-        extrinsic = batch.reward[:, arrivals] * valid
-        reward = torch.stack([self.reward_scale(extrinsic) if self.reward_scale else extrinsic, bonus], dim=-1)
-        steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
-        q_taken = select(q[:, :-1], action)
-        errors = q_taken - self.targets(q_online=q.detach(), q_target=q_target, steps=steps)
-        squared = errors.square().mean(-1) * batch.weight[:, None, None]
-        losses["extrinsic"], losses["intrinsic"] = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
-
-        with torch.no_grad():
-            mixed_error = (errors[:, :, 0] + self.targets.betas * errors[:, :, 1]).abs().mean(-1) * valid
-            priority = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
-            per_step = {
-                "curiosity/uncertainty": uncertainty,
-                "curiosity/lifelong": uncertainty if lifelong is None else lifelong,
-                "curiosity/episodic": batch.novelty[:, arrivals],
-                "curiosity/reward": bonus,
-                "curiosity/paying_share": bonus > 0,
-                "values/extrinsic": q_taken[:, :, 0, -1],
-                "values/beta_times_intrinsic": self.targets.betas[-1] * q_taken[:, :, 1, -1],
-            }
-            diagnostics = {
-                **{f"loss/{name}": loss.detach() for name, loss in losses.items()},
-                **step_means(per_step, valid),
-                "curiosity/embedding_variance": embedding_variance(target_embedding),
-                "replay/sample_age": batch.age.mean(),
-            }
-        loss = torch.stack(list(losses.values())).sum()
-        return Update(loss, priority, self.normalizer.moments(uncertainty, valid), diagnostics)
+        bonus = self.intrinsic_scale * novelty * (valid & ~terminal)
+        if self.win_bonus:
+            usual_worth = masked_mean(bonus, valid) / (1 - self.targets.gammas[1, -1])
+            bonus = bonus + self.win_bonus * usual_worth * (terminal & (extrinsic > 0))
+        return bonus
 
     def training_step(self, batch: Batch) -> dict[str, Any]:
         burn_in = experience(self.trainer).burn_in
@@ -239,6 +262,7 @@ class Agent(LightningModule):
             attempts = Attempts(
                 num_envs,
                 self.spec.num_actions,
+                capacity=self.episodic_memory,
                 repeat_costs=self.repeat_penalty * self.targets.betas.cpu().numpy(),
                 pays_first_visits=self.episodic == "first_visit",
             )

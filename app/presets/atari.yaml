@@ -36,7 +36,7 @@ model:
   repeat_penalty: 0
   scale_rewards: false
   inverse_dynamics_weight: 0.05
-  variance_weight: 0
+  overlap_weight: 0
   optimizer: adam
   learning_rate: 3e-4
 evaluation:

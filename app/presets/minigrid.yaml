@@ -5,8 +5,10 @@ data:
   importance_exponent: 0
 model:
   family:
-    discounts: [0.97]
+    discounts: [0.95]
   backup:
     trace_decay: 0.5
+  win_bonus: 1.5  # a rewarded ending is always the goal here
+  extrinsic_weight: 10
   learning_rate: 2e-3
   target_rate: 0.2

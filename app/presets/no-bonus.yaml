@@ -3,6 +3,6 @@ model:
   lifelong: null
   episodic: none
   inverse_dynamics_weight: 0
-  variance_weight: 0
+  overlap_weight: 0
   family:
     prior_scale: 0

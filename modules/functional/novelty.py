@@ -45,6 +45,7 @@ def join_factors(*, episodic: Tensor | None, lifelong: Tensor | None) -> Tensor 
     return episodic * (1 + lifelong.clamp(0, MAX_LIFELONG_BOOST))
 
 
-def embedding_variance(embedding: Tensor) -> Tensor:
-    """The summed variance of the unit vectors of `embedding` [B, T, E]: from 0, a collapse, to 1."""
-    return 1 - functional.normalize(embedding.float(), dim=-1).mean((0, 1)).square().sum()
+def embedding_overlap(embedding: Tensor) -> Tensor:
+    """The mean squared cosine between two of `embedding` [B, T, E]: one over the number of directions in use."""
+    unit = functional.normalize(embedding.flatten(0, 1).float(), dim=-1)
+    return (unit.t() @ unit / len(unit)).square().sum()

@@ -19,7 +19,7 @@ METHODS = {
     "default": {},
     "lifelong_only": {"episodic": "none", "lifelong": lambda dimensions: ByolExplore(dimensions, horizon=4)},
     "episodic_only": {"lifelong": None},
-    "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "variance_weight": 0},
+    "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "overlap_weight": 0},
     "prior_with_adam": {"family": PolicyFamily(prior_scale=1), "optimizer": "adam"},
 }
 
@@ -163,6 +163,17 @@ def test_the_stored_state_is_the_one_that_the_learner_would_reach():
     reached = agent.q_network.observe(inputs, batch.state)[1][:, -1]
     stored = data.replay.chunks_from(0).state[batch.key // period + 1]
     np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
+
+
+@pytest.mark.parametrize(("reward", "is_paid"), [(1.0, True), (0.0, False), (-1.0, False)])
+def test_only_a_rewarded_ending_earns_the_win_bonus(reward, is_paid):
+    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent={"win_bonus": 2, "lifelong": None})
+    recorder = Recorder(agent)
+    fit(agent, data, [recorder], max_steps=1)
+    (steps,) = recorder.transitions
+    bonus, goes_on = steps.reward[..., 1], steps.valid & ~steps.terminal
+    usual_worth = 0.1 * goes_on.sum() / steps.valid.sum() / (1 - 0.9)
+    torch.testing.assert_close(bonus, 0.1 * goes_on + is_paid * 2 * usual_worth * steps.terminal)
 
 
 def test_the_unit_of_reward_changes_nothing():

@@ -112,7 +112,7 @@ def test_nearest_neighbours_match_lists():
 
 def test_attempts_match_lists():
     envs, actions, costs, rng = 3, 4, np.array([0, 0.5, 2]), np.random.default_rng(0)
-    attempts = Attempts(envs, actions, repeat_costs=costs, pays_first_visits=True)
+    attempts = Attempts(envs, actions, capacity=8, repeat_costs=costs, pays_first_visits=True)
     taken, action = [[] for _ in range(envs)], np.zeros(envs, int)
     for step in range(200):
         first, arm = (rng.random(envs) < 0.04) | (step == 0), rng.integers(3, size=envs)
@@ -125,3 +125,10 @@ def test_attempts_match_lists():
             np.testing.assert_allclose(revised.values[env], values[env] - costs[arm[env]] * counts)
             assert revised.novelty[env] == all(seen != old for old, _ in taken[env])
             taken[env].append((seen, action[env]))
+
+
+def test_attempts_forget_the_oldest_observation_of_a_long_episode():
+    attempts, zero = Attempts(1, 2, capacity=3, repeat_costs=np.ones(1), pays_first_visits=True), np.zeros(1, int)
+    blank = Appraisal(np.zeros((1, 2)), np.zeros(1))
+    novelty = [attempts.revise(blank, np.array([[seen]]), zero, zero, zero).novelty[0] for seen in (1, 2, 3, 1, 4, 1)]
+    assert novelty == [1, 1, 1, 0, 1, 1]
