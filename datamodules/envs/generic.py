@@ -1,7 +1,7 @@
 """Any Gymnasium environment with discrete actions."""
 
-import multiprocessing
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -29,15 +29,19 @@ class GymTask:
             self.spec = EnvSpec(env.parts, env.num_actions, protocol=kwargs)
 
     def make(self, seeds: Sequence[int], cores: int) -> Environments:
-        makers = [self._make_one] * len(seeds)
+        makers = [partial(_make_in_vector, self._make_one, os.getpid())] * len(seeds)
         if self._use_subprocesses:
             return Environments(self._name, gym.vector.AsyncVectorEnv(makers, context="spawn"), list(seeds))
         return Environments(self._name, gym.vector.SyncVectorEnv(makers), list(seeds))
 
 
-def _make_packed(name: str, kwargs: dict[str, Any]) -> PackedEnv:
-    if multiprocessing.current_process().daemon:  # as only the vector's workers are
+def _make_in_vector(make: Callable[[], PackedEnv], owner_pid: int) -> PackedEnv:
+    if os.getpid() != owner_pid:  # even a vector of workers makes one in its own process
         ignore_stop_signals()
+    return make()
+
+
+def _make_packed(name: str, kwargs: dict[str, Any]) -> PackedEnv:
     if name.startswith(("MiniGrid-", "BabyAI-")):
         try:
             import_module("minigrid")

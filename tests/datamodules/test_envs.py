@@ -1,3 +1,5 @@
+import multiprocessing
+import signal
 import subprocess
 import sys
 
@@ -129,3 +131,10 @@ def test_an_error_in_the_environment_is_named(subprocesses):
 def test_workers_and_the_help_text_load_no_torch():
     code = "import sys, explore57.app.main, explore57.datamodules.envs.task; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_run_inside_a_pool_worker_still_hears_signals(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    before = signal.getsignal(signal.SIGTERM)
+    open_task("CartPole-v1", {}, False).make([0], cores=1).close()
+    assert signal.signal(signal.SIGTERM, before) == before
