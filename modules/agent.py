@@ -62,7 +62,7 @@ class Agent(LightningModule):
             the features in which neighbours are sought.
         overlap_weight: Of the loss that spreads the embeddings over many directions, so that they cannot collapse.
         target_rate: The share of the online weights that the EMA target takes on at each update.
-        optimizer: `soap` is Adam in coordinates that it learns for each layer. It needs far fewer updates.
+        optimizer: `soap` is Adam in coordinates that it learns for each layer.
         learning_rate: The optimizer's.
         adam_epsilon: Added to the gradients' deviation, by either optimizer.
         max_gradient_norm: Larger gradients are scaled down to it.
