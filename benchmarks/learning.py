@@ -45,9 +45,9 @@ def train(run: Run) -> None:
 
 
 def main() -> None:
-    chosen = dict.fromkeys(run for pattern in sys.argv[1:] or "*" for run in RUNS if fnmatch(str(run), pattern))
+    chosen = dict.fromkeys(run for pattern in sys.argv[1:] or ["*"] for run in RUNS if fnmatch(str(run), pattern))
     os.environ["OMP_NUM_THREADS"] = "1"
-    sys.argv = sys.argv[:1]
+    sys.argv = sys.argv[:1]  # LightningCLI warns about arguments beside those that it is given
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["explore57.app.fit", "torch._dynamo"])  # seconds for each run otherwise
     with context.Pool(usable_cores(), maxtasksperchild=1) as pool:

@@ -55,11 +55,12 @@ AGENTS = {
 
 SPARSE = [name for name, task in TASKS.items() if task.solving_return is None]
 ABLATED = ["DoorKey-8x8", "MultiRoom-N4-S5", "KeyCorridorS3R3", "DeepSea-20"]
+ONE_CHANGE = ["horizon-8", "unprioritised", "no-repeat-penalty", "no-advantage-learning", "adam", "no-win-bonus"]
 SEEDS = {
     **{(task, "default"): 5 for task in TASKS},
     **{(task, "no-bonus"): 1 for task in SPARSE},
     **{(task, agent): 3 for task in ABLATED for agent in ("byol-explore", "episodic")},
-    **{("MultiRoom-N4-S5", agent): 3 for agent in list(AGENTS)[4:10]},
+    **{("MultiRoom-N4-S5", agent): 3 for agent in ONE_CHANGE},
     **{("DeepSea-20", agent): 3 for agent in ("no-prior", "prior-alone")},
 }
 

@@ -94,6 +94,7 @@ def figure() -> Figure:
 
 def write_report() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    (FOLDER / "table.md").write_text(table())
+    text = table()
+    (FOLDER / "table.md").write_text(text)
     figure().savefig(FOLDER / "learning.png", dpi=100)
-    print(table())
+    print(text)
