@@ -62,7 +62,7 @@ class Explore57CLI(LightningCLI):
         parser.link_arguments("steps", "data.steps")
         parser.link_arguments("data.spec", "model.spec", apply_on="instantiate")
         parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
-        parser.set_defaults({"model.lifelong": {"class_path": "explore57.modules.curiosity.ByolExplore"}})
+        parser.set_defaults({"model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"}})
 
     def parse(self, arguments: list[str], stored: dict[str, Any] | None = None) -> Namespace:
         """The command line, over a run's `stored` settings if there are any."""

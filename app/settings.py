@@ -10,8 +10,9 @@ from .arguments import load_yaml
 FIXED_PREFIXES = ("model.", "data.env_kwargs")
 FIXED_KEYS = ("data.env", "data.sequence_length", "data.burn_in", "data.sequence_period", "data.priority_exponent")
 
-# What a run did before these settings existed. A stored config is complete, so only format 1 lacks them.
-FORMAT_1 = {
+# What a run did before these settings existed. A stored config is complete, so only an older one lacks them.
+EARLIER_BEHAVIOUR = {
+    "model.familiar_share": 1.0,
     "model.network.waves": 0,
     "model.backup.advantage_learning": 0.0,
     "model.repeat_penalty": 0.0,
@@ -24,7 +25,7 @@ FORMAT_1 = {
 def load_stored(text: str, source: object = "the run's config") -> dict[str, Any]:
     settings = load_yaml(text, source)
     present = flatten(settings)
-    return settings | {key: value for key, value in FORMAT_1.items() if key not in present}
+    return settings | {key: value for key, value in EARLIER_BEHAVIOUR.items() if key not in present}
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

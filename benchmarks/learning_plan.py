@@ -42,7 +42,7 @@ AGENTS = {
     "default": "",
     "no-bonus": "--config no-bonus",
     "byol-explore": "--config byol-explore",
-    "episodic": "--model.lifelong null --model.family.prior_scale 0",
+    "episodic": "--model.intrinsic_scale 0.1 --model.lifelong null --model.family.prior_scale 0",
     "horizon-8": "--model.lifelong.horizon 8",
     "unprioritised": "--model.normalization.threshold none",
     "no-repeat-penalty": "--model.repeat_penalty 0",

@@ -19,7 +19,7 @@ from ..datamodules.batch import Batch, Episode
 from ..datamodules.errors import require, require_positive, require_within
 from ..datamodules.spec import EnvSpec
 from .cuda_graphs import graph_forward_and_backward
-from .curiosity import ByolExplore, Dimensions, LifelongNovelty, Rollout
+from .curiosity import CalibratedByol, Dimensions, LifelongNovelty, Rollout
 from .curiosity.attempts import Attempts
 from .curiosity.episodic import NEIGHBOURS, NearestNeighbours
 from .curiosity.normalizer import Normalization, RewardNormalizer
@@ -52,6 +52,7 @@ class Agent(LightningModule):
         episodic_memory: The latest steps of an episode, or distinct observations, that it remembers.
         repeat_penalty: Taken off an action's intrinsic value, while acting, for each time the episode has
             taken it at the same observation. It is part of the episodic novelty, and goes when that does.
+        familiar_share: Of the episodic novelty, what a step earns that the lifelong model finds no surprise in.
         intrinsic_scale: Multiplies the intrinsic reward.
         win_bonus: An ending with a positive reward earns this many times the usual worth of curiosity, which
             curious arms would otherwise lose by it. Leave it at 0 if a small win may hide a larger one.
@@ -74,12 +75,13 @@ class Agent(LightningModule):
         network: NetworkSizes = NetworkSizes(),
         family: PolicyFamily = PolicyFamily(),
         backup: Backup = Backup(),
-        lifelong: Callable[[Dimensions], LifelongNovelty] | None = ByolExplore,
+        lifelong: Callable[[Dimensions], LifelongNovelty] | None = CalibratedByol,
         normalization: Normalization = Normalization(),
         episodic: Literal["auto", "first_visit", "nearest_neighbours", "none"] = "auto",
         episodic_memory: int = 4096,
         repeat_penalty: float = 0.05,
-        intrinsic_scale: float = 0.1,
+        familiar_share: float = 0.15,
+        intrinsic_scale: float = 0.2,
         win_bonus: float = 0.0,
         scale_rewards: bool = True,
         extrinsic_weight: float = 1.0,
@@ -95,7 +97,7 @@ class Agent(LightningModule):
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
         require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
         require_within(0, repeat_penalty=repeat_penalty, overlap_weight=overlap_weight, win_bonus=win_bonus)
-        require_within(0, 1, target_rate=target_rate)
+        require_within(0, 1, target_rate=target_rate, familiar_share=familiar_share)
         require_positive(target_rate=target_rate, learning_rate=learning_rate, adam_epsilon=adam_epsilon)
         require_positive(max_gradient_norm=max_gradient_norm, extrinsic_weight=extrinsic_weight)
         if episodic == "auto":
@@ -106,6 +108,7 @@ class Agent(LightningModule):
         self.episodic = episodic
         self.episodic_memory = episodic_memory
         self.repeat_penalty = 0.0 if episodic == "none" else repeat_penalty
+        self.familiar_share = familiar_share
         self.intrinsic_scale = intrinsic_scale
         self.win_bonus = win_bonus
         self.extrinsic_weight = extrinsic_weight
@@ -196,7 +199,9 @@ class Agent(LightningModule):
     ) -> Tensor:
         """The intrinsic reward [B, T]."""
         novelty = join_factors(
-            episodic=None if self.episodic == "none" else episodic, lifelong=None if self.lifelong is None else lifelong
+            episodic=None if self.episodic == "none" else episodic,
+            lifelong=None if self.lifelong is None else lifelong,
+            floor=self.familiar_share,
         )
         if novelty is None:
             return torch.zeros_like(extrinsic)

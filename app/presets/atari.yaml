@@ -34,6 +34,8 @@ model:
   normalization:
     decay: 0.99
   repeat_penalty: 0
+  familiar_share: 1
+  intrinsic_scale: 0.1
   scale_rewards: false
   inverse_dynamics_weight: 0.05
   overlap_weight: 0

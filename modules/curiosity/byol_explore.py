@@ -1,11 +1,9 @@
 """BYOL-Explore (Guo et al., 2022): one loss trains the world model and is the curiosity."""
 
-from torch import Tensor
-from torch.nn import functional
-
 from ...datamodules.errors import require_within
 from ..functional.masking import masked_mean
 from ..functional.novelty import attribute_errors
+from ..functional.prediction import centered, cosine_error, look_ahead, reachable
 from ..networks.world_model import WorldModel
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
 
@@ -31,18 +29,9 @@ class ByolExplore(LifelongNovelty):
         self.world_model = WorldModel(dimensions.state, dimensions.embedding, dimensions.num_actions)
 
     def forward(self, rollout: Rollout) -> Surprise:
-        target = rollout.target_embedding[:, 1:].float()
-        if self.center_targets:
-            target = target - masked_mean(target, rollout.valid.unsqueeze(-1), dim=(0, 1))
-        target = self._ahead(functional.normalize(target, dim=-1))
-        valid = self._ahead(rollout.valid).cummin(dim=2).values
-
-        belief, actions = rollout.belief[:, :-1], self._ahead(rollout.action)
+        target = centered(rollout.target_embedding, rollout.valid) if self.center_targets else rollout.target_embedding
+        target, valid = look_ahead(target[:, 1:], self.horizon), reachable(rollout.valid, self.horizon)
+        belief, actions = rollout.belief[:, :-1], look_ahead(rollout.action, self.horizon)
         prediction = self.world_model(belief.flatten(0, 1), actions.flatten(0, 1)).view(target.shape)
-        errors = 2 - 2 * (functional.normalize(prediction.float(), dim=-1) * target).sum(-1)
+        errors = cosine_error(prediction, target)
         return Surprise(self.loss_weight * masked_mean(errors, valid), attribute_errors(errors.detach(), valid))
-
-    def _ahead(self, steps: Tensor) -> Tensor:
-        """[B, T, ...] to [B, T, K, ...]: each step and those after it, with zeros past the window."""
-        padding = (0, 0) * (steps.ndim - 2) + (0, self.horizon - 1)
-        return functional.pad(steps, padding).unfold(1, self.horizon, 1).movedim(-1, 2)

@@ -38,11 +38,11 @@ def attribute_errors(errors: Tensor, valid: Tensor) -> Tensor:
     return aimed(errors * valid) * typical.sum() / aimed(typical * valid).clamp(min=1e-12)
 
 
-def join_factors(*, episodic: Tensor | None, lifelong: Tensor | None) -> Tensor | None:
-    """NGU's product of the two novelties. Either one alone is the reward as it is."""
+def join_factors(*, episodic: Tensor | None, lifelong: Tensor | None, floor: float) -> Tensor | None:
+    """NGU's product of the two novelties, there with a `floor` of 1. Either one alone is the reward as it is."""
     if episodic is None or lifelong is None:
         return lifelong if episodic is None else episodic
-    return episodic * (1 + lifelong.clamp(0, MAX_LIFELONG_BOOST))
+    return episodic * (floor + lifelong.clamp(0, MAX_LIFELONG_BOOST))
 
 
 def embedding_overlap(embedding: Tensor) -> Tensor:

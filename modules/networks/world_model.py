@@ -27,6 +27,31 @@ class WorldModel(nn.Module):
         return prediction
 
 
+class CalibratedWorldModel(nn.Module):
+    """Predicts the embeddings ahead, and how far off it will be. Actions scale and shift its hidden layer."""
+
+    FIRST_EXPECTED_ERROR = 0.4
+
+    def __init__(self, input_size: int, hidden_size: int, embedding_size: int, num_actions: int, horizon: int) -> None:
+        super().__init__()
+        self.entries = nn.ModuleList(nn.Linear(hidden_size if k else input_size, hidden_size) for k in range(horizon))
+        self.modulation = nn.Embedding(num_actions, 2 * hidden_size)
+        self.output = nn.Linear(hidden_size, 2 + embedding_size)
+
+    def forward(self, features: Tensor, current: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """Embeddings [..., K, E] and expected errors [..., K] after `actions` [..., K], from the unit `current` one."""
+        hidden = []
+        for entry, modulation in zip(self.entries, (self.modulation(actions) / 2).unbind(-2), strict=True):
+            scale, shift = modulation.chunk(2, dim=-1)
+            features = torch.addcmul(shift, entry(features), 1 + scale).relu()
+            hidden.append(features)
+        output = self.output(torch.stack(hidden, dim=-2)).float()
+        kept, log_error, change = output[..., :1], output[..., 1], output[..., 2:]
+        # With a copy of the present at hand, it soon predicts exactly that an action does nothing.
+        prediction = 2 * kept.sigmoid() * current.unsqueeze(-2) + change / current.shape[-1] ** 0.5
+        return prediction, self.FIRST_EXPECTED_ERROR * log_error.exp()
+
+
 class InverseDynamics(nn.Module):
     """Tells which action lay between two embeddings, through a projection to what the agent controls."""
 

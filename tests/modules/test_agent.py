@@ -167,7 +167,8 @@ def test_the_stored_state_is_the_one_that_the_learner_would_reach():
 
 @pytest.mark.parametrize(("reward", "is_paid"), [(1.0, True), (0.0, False), (-1.0, False)])
 def test_only_a_rewarded_ending_earns_the_win_bonus(reward, is_paid):
-    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent={"win_bonus": 2, "lifelong": None})
+    settings = {"win_bonus": 2, "lifelong": None, "intrinsic_scale": 0.1}
+    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent=settings)
     recorder = Recorder(agent)
     fit(agent, data, [recorder], max_steps=1)
     (steps,) = recorder.transitions

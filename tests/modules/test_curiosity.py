@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from explore57.datamodules.protocols import Appraisal
-from explore57.modules.curiosity import ByolExplore, Dimensions, Rollout
+from explore57.modules.curiosity import ByolExplore, CalibratedByol, Dimensions, Rollout
 from explore57.modules.curiosity.attempts import Attempts
 from explore57.modules.curiosity.episodic import NearestNeighbours
 from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
@@ -44,6 +44,49 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
         assert uncertainty[b, time].item() == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("horizon", [1, 3])
+@torch.no_grad()
+def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
+    batch, length = 3, 9
+    model = CalibratedByol(Dimensions(4, 6, 3), horizon=horizon, loss_weight=2.0)
+    valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
+    embedding, target = torch.randn(2, batch, length + 1, 4) + 1
+    belief, unit = torch.randn(batch, length + 1, 6), functional.normalize(target - target[:, 1:][valid].mean(0), dim=2)
+
+    losses, ratios = [], torch.zeros(batch, length, horizon)
+    for b, start, k in itertools.product(range(batch), range(length), range(horizon)):
+        if start + k < length and valid[b, start : start + k + 1].all():
+            plan = functional.pad(action[b, start : start + k + 1], (0, horizon - k - 1))
+            guess, expected = model.world_model(torch.cat([belief[b, start], embedding[b, start]]), unit[b, start], plan)
+            error = (functional.normalize(guess[k], dim=0) - unit[b, start + k + 1]).square().sum()
+            ratios[b, start, k] = error / (expected[k] + 0.02)
+            losses.append(error + 0.1 * (ratios[b, start, k] + math.log(expected[k] + 0.02)))
+
+    loss, uncertainty = model(Rollout(embedding, belief, target, action, valid))
+    torch.testing.assert_close(loss, 2 * torch.stack(losses).mean())
+    torch.testing.assert_close(uncertainty, attribute_errors(ratios, ratios > 0))
+
+
+@pytest.mark.parametrize(("method", "prefers_noise"), [(ByolExplore, True), (CalibratedByol, False)])
+def test_only_the_calibrated_error_ranks_a_rare_change_above_daily_noise(method, prefers_noise):
+    """Action 0 changes nothing and action 1 shows a random view, until action 0 makes a small change."""
+    model, views = method(Dimensions(16, 16, 2)), torch.randn(8, 16)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+
+    def surprise(change):
+        action, before = torch.arange(128)[:, None] % 2, views[torch.randint(8, (128,))]
+        after = torch.where(action == 0, before + change * torch.randn(128, 16), views[torch.randint(8, (128,))])
+        seen = torch.stack([before, after], dim=1)
+        return model(Rollout(seen, seen, seen, action, action >= 0))
+
+    for _ in range(300):
+        optimizer.zero_grad()
+        surprise(change=0).loss.backward()
+        optimizer.step()
+    change, noise = surprise(change=0.5).uncertainty.view(-1, 2).mean(0)
+    assert noise > 2 * change if prefers_noise else change > 2 * noise
+
+
 def test_the_start_of_a_window_earns_as_much_as_its_middle():
     errors = torch.tensor([1.0, 2.0, 4.0]).expand(2, 6, 3)
     valid = (torch.arange(6)[:, None] + torch.arange(3) < 6).expand(2, 6, 3)
@@ -77,10 +120,11 @@ def test_there_is_no_reward_before_there_are_statistics_and_padding_makes_none()
 
 def test_the_two_factors_join_as_in_ngu_and_stand_alone():
     episodic, lifelong = torch.tensor([0.5, 1.0, 0.0]), torch.tensor([1.0, 9.0, 2.0])
-    assert join_factors(episodic=episodic, lifelong=lifelong).tolist() == [1, 5, 0]
-    assert join_factors(episodic=None, lifelong=lifelong) is lifelong
-    assert join_factors(episodic=episodic, lifelong=None) is episodic
-    assert join_factors(episodic=None, lifelong=None) is None
+    assert join_factors(episodic=episodic, lifelong=lifelong, floor=1).tolist() == [1, 5, 0]
+    assert join_factors(episodic=episodic, lifelong=lifelong, floor=0.5).tolist() == [0.75, 4.5, 0]
+    assert join_factors(episodic=None, lifelong=lifelong, floor=1) is lifelong
+    assert join_factors(episodic=episodic, lifelong=None, floor=1) is episodic
+    assert join_factors(episodic=None, lifelong=None, floor=1) is None
 
 
 def test_too_many_close_neighbours_pay_nothing():
