@@ -3,6 +3,7 @@
 import logging
 import warnings
 from argparse import ArgumentError
+from pathlib import Path
 from typing import Any
 
 from jsonargparse import Namespace
@@ -19,6 +20,8 @@ from ..datamodules.module import IterableDataModule
 from ..modules.agent import Agent
 from .arguments import normalized
 from .hardware import set_threads, trainer_settings
+from .settings import load_stored
+from .trust import require_no_code_from
 
 TRAINER_DEFAULTS = {"devices": 1, "max_epochs": -1, "enable_model_summary": False}
 
@@ -63,6 +66,7 @@ class Explore57CLI(LightningCLI):
         parser.link_arguments("data.spec", "model.spec", apply_on="instantiate")
         parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
         parser.set_defaults({"model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"}})
+        parser.set_defaults({"model.encoder": {"class_path": "explore57.modules.networks.encoders.Encoder"}})
 
     def parse(self, arguments: list[str], stored: dict[str, Any] | None = None) -> Namespace:
         """The command line, over a run's `stored` settings if there are any."""
@@ -75,6 +79,12 @@ class Explore57CLI(LightningCLI):
         except TypeError as error:
             raise InputError(str(error)) from None
         return config
+
+    def read_stored(self, text: str, folder: Path, given: Namespace, source: object) -> dict[str, Any]:
+        """A run's settings, from a `source` in `folder`. Only the `given` command line may name code in there."""
+        stored = load_stored(text, source)
+        require_no_code_from(folder, stored, given.as_dict())
+        return stored
 
     def before_instantiate_classes(self) -> None:
         require_positive(checkpoint_seconds=self.config.checkpoint_seconds)

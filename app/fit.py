@@ -19,7 +19,7 @@ from ..datamodules.errors import require
 from .arguments import load_yaml
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
-from .settings import flatten, load_stored, require_same_run
+from .settings import flatten, require_same_run
 from .supervision import ending_with_the_other_ranks
 
 
@@ -27,17 +27,19 @@ class FitCLI(Explore57CLI):
     prog = "explore57 fit"
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = self.parse(args)
+        given = self.config = self.parse(args)
         self._is_named = self.config.run_dir is not None
         self.directory = RunDirectory.new(self.config.data.env)
         if self._is_named:
             self.directory = RunDirectory(Path(self.config.run_dir).expanduser())
-        if stored := self.directory.stored_config():
-            self.config = self.parse(args, load_stored(stored, self.directory.config))
+        directory = self.directory
+        if text := directory.stored_config():
+            self.config = self.parse(args, self.read_stored(text, directory.path, given, directory.config))
         self.config.run_dir = None  # not part of the stored settings, so that the folder can move
-        self._resumes = self.directory.checkpoint.exists() or self.directory.summary.exists()
+        self._resumes = directory.checkpoint.exists() or directory.summary.exists()
         if self._resumes:
-            saved = self.parse([], load_stored(read_checkpoint(self.directory.checkpoint)["explore57"]["config"]))
+            text = read_checkpoint(directory.checkpoint)["explore57"]["config"]
+            saved = self.parse([], self.read_stored(text, directory.path, given, directory.checkpoint))
             require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

@@ -22,7 +22,7 @@ EARLIER_BEHAVIOUR = {
 }
 
 
-def load_stored(text: str, source: object = "the run's config") -> dict[str, Any]:
+def load_stored(text: str, source: object) -> dict[str, Any]:
     settings = load_yaml(text, source)
     present = flatten(settings)
     return settings | {key: value for key, value in EARLIER_BEHAVIOUR.items() if key not in present}

@@ -11,7 +11,6 @@ from ..callbacks.checkpointing import read_checkpoint
 from ..datamodules.errors import require, require_within
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
-from .settings import load_stored
 
 # What a run needed to train, such as eight GPUs, says nothing about the machine that evaluates it.
 TRAINING_ONLY = ("trainer", "run_dir")
@@ -30,7 +29,9 @@ class TestCLI(Explore57CLI):
         require_within(1, episodes=given.episodes)
         self._checkpoint = Path(given.ckpt_path or RunDirectory(Path(given.run_dir)).checkpoint).expanduser()
         self._saved = read_checkpoint(self._checkpoint)
-        stored = load_stored(self._saved["explore57"]["config"])
+        # A checkpoint on its own came with no folder, so only it counts as the run.
+        came_with = Path(given.ckpt_path or given.run_dir).expanduser()
+        stored = self.read_stored(self._saved["explore57"]["config"], came_with, given, self._checkpoint)
         self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

@@ -23,6 +23,8 @@ class Ranks:
 
     @property
     def cores(self) -> int:
+        if os.environ.get("SLURM_NTASKS_PER_NODE") == str(self.on_this_node) and "SLURM_CPUS_PER_TASK" in os.environ:
+            return min(usable_cores(), int(os.environ["SLURM_CPUS_PER_TASK"]))  # SLURM has dealt them out already
         return max(1, usable_cores() // self.on_this_node)
 
     def share(self, total: int) -> range:

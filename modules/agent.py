@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any, Literal
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning_utilities import apply_to_collection
 from torch import Tensor
-from torch.nn import functional
 
 from ..callbacks.base import Update, experience
 from ..callbacks.ema_target import EmaTarget
@@ -17,6 +17,7 @@ from ..callbacks.prioritization import Prioritization
 from ..callbacks.reward_statistics import RewardStatistics
 from ..datamodules.batch import Batch, Episode
 from ..datamodules.errors import require, require_positive, require_within
+from ..datamodules.memory import require_fit, spare_bytes
 from ..datamodules.spec import EnvSpec
 from .cuda_graphs import graph_forward_and_backward
 from .curiosity import CalibratedByol, Dimensions, LifelongNovelty, Rollout
@@ -27,7 +28,9 @@ from .diagnostics import diagnose
 from .family import PolicyFamily
 from .functional.masking import masked_mean
 from .functional.novelty import embedding_overlap, join_factors
+from .functional.prediction import action_loss
 from .functional.retrace import select
+from .networks.encoders import Encoder, EncoderInputs
 from .networks.prior import RandomPrior
 from .networks.q_network import Inputs, QNetwork
 from .networks.sizes import NetworkSizes
@@ -38,6 +41,7 @@ from .soap import Soap
 from .targets import Backup, SplitTargets, Transitions
 
 PRODUCT_DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
+BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 
@@ -46,6 +50,7 @@ class Agent(LightningModule):
 
     Args:
         spec: The environment's spaces: the data module's `spec`.
+        encoder: Turns observations into embeddings, for the Q-network and for any method with its own.
         lifelong: The model whose errors are the lifelong novelty, or null for none.
         episodic: The novelty within an episode. `auto` counts first visits where observations are
             discrete, and measures the distance to the nearest neighbours elsewhere.
@@ -92,6 +97,7 @@ class Agent(LightningModule):
         learning_rate: float = 1e-3,
         adam_epsilon: float = 1e-8,
         max_gradient_norm: float = 40.0,
+        encoder: Callable[[EncoderInputs], Encoder] = Encoder,
     ) -> None:
         super().__init__()
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
@@ -120,12 +126,21 @@ class Agent(LightningModule):
         self.adam_epsilon = adam_epsilon
         self.max_gradient_norm = max_gradient_norm
 
-        self.q_network = QNetwork(spec, network, family.size)
+        new_encoder = partial(encoder, EncoderInputs(spec.parts, network))
+        dimensions = Dimensions(network.embedding, network.state, spec.num_actions, new_encoder)
+
+        def new_q_network() -> QNetwork:
+            return QNetwork(new_encoder(), network, family.size, spec.num_actions)
+
+        with torch.device("meta"):  # counts the weights without allocating them
+            outlines = torch.nn.ModuleList([new_q_network(), *([lifelong(dimensions)] if lifelong else [])])
+        require_fit("the weight count", sum(map(torch.numel, outlines.parameters())), BYTES_PER_WEIGHT, spare_bytes(1))
+
+        self.q_network = new_q_network()
         self.target_network = deepcopy(self.q_network).requires_grad_(False)
         self.prior = RandomPrior(spec, network, family.size, family.prior_scale) if family.prior_scale else None
         self.inverse_dynamics = InverseDynamics(network.embedding, spec.num_actions)
         self.inverse_dynamics.requires_grad_(inverse_dynamics_weight > 0)
-        dimensions = Dimensions(network.embedding, network.state, spec.num_actions)
         self.lifelong = None if lifelong is None else lifelong(dimensions)
         self.normalizer = RewardNormalizer(normalization)
         self.reward_scale = RewardScale() if scale_rewards else None
@@ -182,14 +197,15 @@ class Agent(LightningModule):
         if self.prior:
             prior = self.prior(window.observation)
             q, q_target = q + prior, q_target + prior
-        return Rollout(embedding, belief, target_embedding, window.action[:, 1:], ~window.first[:, 1:]), q, q_target
+        steps = window.action[:, 1:], ~window.first[:, 1:], window.observation
+        encoders = self.q_network.encoder, self.target_network.encoder
+        return Rollout(embedding, belief, target_embedding, *steps, *encoders), q, q_target
 
     def _embedding_losses(self, rollout: Rollout) -> dict[str, Tensor]:
         losses = {}
         if self.inverse_dynamics_weight:
-            log_probs = functional.log_softmax(self.inverse_dynamics(rollout.embedding).float(), dim=-1)
-            log_likelihood = masked_mean(select(log_probs, rollout.action), rollout.valid)
-            losses["inverse_dynamics"] = -self.inverse_dynamics_weight * log_likelihood
+            loss = action_loss(self.inverse_dynamics(rollout.embedding), rollout.action, rollout.valid)
+            losses["inverse_dynamics"] = self.inverse_dynamics_weight * loss
         if self.overlap_weight:
             losses["overlap"] = self.overlap_weight * embedding_overlap(rollout.embedding)
         return losses
@@ -244,7 +260,11 @@ class Agent(LightningModule):
         """Supplied here, so that a user's own list of callbacks cannot drop them."""
         return [
             EmaTarget(self.q_network, self.target_network, self.target_rate),
-            RewardStatistics(self.normalizer.update, self.reward_scale.update if self.reward_scale else None),
+            RewardStatistics(
+                update_normalizer=self.normalizer.update,
+                update_scale=self.reward_scale.update if self.reward_scale else None,
+                update_lifelong=self.lifelong.update if self.lifelong else None,
+            ),
             Prioritization(),
         ]
 

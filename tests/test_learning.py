@@ -23,7 +23,12 @@ def test_the_bonus_opens_a_lock_that_the_learner_alone_does_not(command):
 @pytest.mark.parametrize("is_guarded", [True, False])
 def test_the_embedding_collapses_only_without_its_guards(command, is_guarded):
     run = ["fit", "--config=minigrid", *TINY_FLAGS, "--data.replay_ratio=8", "--model.learning_rate=1e-2"]
-    unguarded = ["overlap_weight=0", "inverse_dynamics_weight=0", "lifelong=ByolExplore", "lifelong.center_targets=false"]
+    unguarded = [
+        "overlap_weight=0",
+        "inverse_dynamics_weight=0",
+        "lifelong=ByolExplore",
+        "lifelong.center_targets=false",
+    ]
     run += [] if is_guarded else [f"--model.{setting}" for setting in unguarded]
     command(*run, "--steps=2000", "--evaluation.episodes=0", "--run_dir=run")
     variance, rank = (curve("run", f"curiosity/embedding_{name}")[-1][1] for name in ("variance", "rank"))

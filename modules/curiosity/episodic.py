@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ...datamodules.memory import require_fit, spare_bytes
 from ..functional.novelty import neighbour_novelty
 
 NEIGHBOURS = 10
@@ -22,6 +23,7 @@ class NearestNeighbours(nn.Module):
 
     def __init__(self, num_envs: int, capacity: int, size: int) -> None:
         super().__init__()
+        require_fit("episodic_memory", capacity, 4 * num_envs * (size + 1), spare_bytes(1))
         self.register_buffer("count", torch.zeros(num_envs, dtype=torch.long), persistent=False)
         self.register_buffer("slots", torch.arange(capacity), persistent=False)
         self.register_buffer("envs", torch.arange(num_envs), persistent=False)

@@ -1,15 +1,19 @@
 """The interface of a lifelong novelty: a model that trains on replay and says what surprised it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor, nn
+
+from ..networks.encoders import Encoder
 
 
 class Dimensions(NamedTuple):
     embedding: int
     state: int
     num_actions: int
+    new_encoder: Callable[[], Encoder]  # of the Q-network's kind, with weights of its own
 
 
 class Rollout(NamedTuple):
@@ -20,6 +24,9 @@ class Rollout(NamedTuple):
     target_embedding: Tensor  # [B, T + 1, E] from the EMA encoder
     action: Tensor  # [B, T]
     valid: Tensor  # [B, T] false from an episode's last state to the next one's first
+    observation: Tensor  # [B, T + 1, bytes] as an encoder takes it
+    encoder: Encoder  # the Q-network's
+    target_encoder: Encoder
 
 
 class Surprise(NamedTuple):
@@ -31,4 +38,8 @@ class LifelongNovelty(nn.Module, ABC):
     """Its constructor takes `Dimensions` first; further arguments become settings."""
 
     @abstractmethod
-    def forward(self, rollout: Rollout) -> Surprise: ...
+    def forward(self, rollout: Rollout) -> Surprise:
+        """It may run as a CUDA graph, so it must change no state, and never branch on a tensor's value."""
+
+    def update(self, observation: Tensor, mean_over_ranks: Callable[[Tensor], Tensor]) -> None:
+        """Move any running statistics, after an update on `observation` [B, L, bytes]."""

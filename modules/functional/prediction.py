@@ -1,9 +1,10 @@
-"""The maths of predicting embeddings."""
+"""The maths of predicting embeddings and actions."""
 
 from torch import Tensor
 from torch.nn import functional
 
 from .masking import masked_mean
+from .retrace import select
 
 
 def look_ahead(steps: Tensor, horizon: int) -> Tensor:
@@ -30,3 +31,8 @@ def direction(embedding: Tensor) -> Tensor:
 def cosine_error(prediction: Tensor, target: Tensor) -> Tensor:
     """The squared distance between their directions, from 0 to 4."""
     return 2 - 2 * (direction(prediction) * direction(target)).sum(-1)
+
+
+def action_loss(logits: Tensor, action: Tensor, valid: Tensor) -> Tensor:
+    """The cross-entropy of `logits` [B, T, A] for the actions taken."""
+    return -masked_mean(select(functional.log_softmax(logits.float(), dim=-1), action), valid)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...datamodules.spec import EnvSpec
-from .encoders import Encoder
+from .encoders import Encoder, EncoderInputs
 from .sizes import NetworkSizes
 
 
@@ -17,7 +17,8 @@ class RandomPrior(nn.Module):
         super().__init__()
         self.shape = (1, num_arms, spec.num_actions)
         self.scale = scale
-        self.encoder = Encoder(spec.parts, replace(sizes, embedding=num_arms * spec.num_actions)).requires_grad_(False)
+        sizes = replace(sizes, embedding=num_arms * spec.num_actions)
+        self.encoder = Encoder(EncoderInputs(spec.parts, sizes)).requires_grad_(False)
 
     def forward(self, observation: Tensor) -> Tensor:
         """[B, T, bytes] to [B, T, 2, arms, A], with zeros for the extrinsic values."""

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...datamodules.spec import EnvSpec
 from .encoders import Encoder
 from .gru import Recurrence
+from .layers import one_hot
 from .sizes import NetworkSizes
 
 
@@ -38,13 +38,13 @@ class DuelingHead(nn.Module):
 
 
 class QNetwork(nn.Module):
-    def __init__(self, spec: EnvSpec, sizes: NetworkSizes, num_arms: int) -> None:
+    def __init__(self, encoder: Encoder, sizes: NetworkSizes, num_arms: int, num_actions: int) -> None:
         super().__init__()
-        self.num_actions = spec.num_actions
-        self.encoder = Encoder(spec.parts, sizes)
-        self.input_projection = nn.Linear(sizes.embedding + spec.num_actions, 3 * sizes.state)
+        self.num_actions = num_actions
+        self.encoder = encoder
+        self.input_projection = nn.Linear(sizes.embedding + num_actions, 3 * sizes.state)
         self.recurrence = Recurrence(sizes.state)
-        head_sizes = (sizes.state + sizes.embedding, sizes.hidden, num_arms, spec.num_actions)
+        head_sizes = (sizes.state + sizes.embedding, sizes.hidden, num_arms, num_actions)
         self.extrinsic_head = DuelingHead(*head_sizes)
         self.intrinsic_head = DuelingHead(*head_sizes)
 
@@ -59,7 +59,3 @@ class QNetwork(nn.Module):
         """[B, T, 2, arms, A]: the extrinsic values, then the intrinsic ones."""
         features = torch.cat([embedding, belief.to(embedding.dtype)], dim=-1)
         return torch.stack([self.extrinsic_head(features), self.intrinsic_head(features)], dim=2)
-
-
-def one_hot(action: Tensor, num_actions: int) -> Tensor:
-    return action.unsqueeze(-1) == torch.arange(num_actions, device=action.device)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from ...datamodules.errors import require_within
 
+MAX_WIDTH = 10**7  # beyond it, torch cannot even count the weights
+
 
 @dataclass(frozen=True)
 class NetworkSizes:
@@ -24,6 +26,8 @@ class NetworkSizes:
     waves: int = 64
 
     def __post_init__(self) -> None:
-        require_within(1, channels=min(self.channels), state=self.state, hidden=self.hidden)
-        require_within(0, waves=self.waves)
-        require_within(2, embedding=self.embedding)
+        for channels in self.channels:
+            require_within(1, MAX_WIDTH, channels=channels)
+        require_within(1, MAX_WIDTH, state=self.state, hidden=self.hidden)
+        require_within(0, MAX_WIDTH, waves=self.waves)
+        require_within(2, MAX_WIDTH, embedding=self.embedding)

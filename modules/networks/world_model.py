@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .gru import Recurrence
-from .q_network import one_hot
+from .layers import one_hot, perceptron
 
 
 class WorldModel(nn.Module):
@@ -16,9 +16,7 @@ class WorldModel(nn.Module):
         self.action_projection = nn.Linear(num_actions, 3 * state_size)
         nn.init.normal_(self.action_projection.weight, std=0.5)
         self.recurrence = Recurrence(state_size)
-        self.predictor = nn.Sequential(
-            nn.Linear(state_size, state_size), nn.ReLU(inplace=True), nn.Linear(state_size, embedding_size)
-        )
+        self.predictor = perceptron(state_size, state_size, embedding_size)
 
     def forward(self, belief: Tensor, actions: Tensor) -> Tensor:
         """Predicted embeddings [N, K, E] after each of `actions` [N, K], starting from `belief` [N, H]."""
@@ -60,9 +58,7 @@ class InverseDynamics(nn.Module):
     def __init__(self, embedding_size: int, num_actions: int) -> None:
         super().__init__()
         self.projection = nn.Linear(embedding_size, self.CONTROLLABLE_SIZE)
-        self.classifier = nn.Sequential(
-            nn.Linear(2 * self.CONTROLLABLE_SIZE, 128), nn.ReLU(inplace=True), nn.Linear(128, num_actions)
-        )
+        self.classifier = perceptron(2 * self.CONTROLLABLE_SIZE, 128, num_actions)
 
     def forward(self, embedding: Tensor) -> Tensor:
         """Logits [B, T, A] from embeddings [B, T + 1, E]."""

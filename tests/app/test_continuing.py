@@ -66,6 +66,34 @@ def test_a_run_of_format_1_evaluates_and_continues_as_it_was(command):
     assert "advantage_learning: 0.0" in Path("run/config.yaml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("CartPole-v1", "run.planted:CartPole-v1"),
+        ("explore57.modules.curiosity.CalibratedByol", "run.planted.Method"),
+        ("callbacks: null", "callbacks: [run.planted.Callback]"),
+    ],
+)
+def test_code_that_came_with_a_run_is_never_run(command, old, new):
+    command(*FIT, "--steps", 20)
+    Path("run/planted.py").write_text("open('ran', 'w')")
+    config, checkpoint = Path("run/config.yaml"), read_checkpoint(CHECKPOINT)
+    checkpoint["explore57"]["config"] = checkpoint["explore57"]["config"].replace(old, new)
+    torch.save(checkpoint, CHECKPOINT)
+    for subcommand in ("test", "fit"):
+        assert "which came with the run" in command(subcommand, "--run_dir", "run", status=2).err
+    config.write_text(config.read_text().replace(old, new))
+    assert "which came with the run" in command("fit", "--run_dir", "run", status=2).err
+    assert not Path("ran").exists()
+
+
+def test_a_users_own_module_may_lie_in_the_run_directory_if_they_name_it(command):
+    Path("beside_the_run.py").write_text("")
+    for steps in (20, 40):
+        command(*FIT, "--run_dir", ".", "--data.env", "beside_the_run:CartPole-v1", "--steps", steps)
+    assert summary(".")["env_steps"] == 40
+
+
 @pytest.mark.parametrize(("key", "value"), [("model.network.state", 32), ("data.env", "Acrobot-v1")])
 def test_another_network_or_environment_is_refused(command, key, value):
     command(*FIT, "--steps", 100)

@@ -11,6 +11,8 @@ import psutil
 import pytest
 import torch
 
+from explore57.datamodules.ranks import Ranks
+
 from support import TESTS, TINY_FLAGS, curve, finish, free_port, launch, summary, wait_until
 
 FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
@@ -86,6 +88,14 @@ def test_two_tasks_with_slurms_variables_share_one_run(store):
     ]
     assert "effective batch 8 x" in "".join(map(finish, tasks))
     assert summary("run")["replay_steps"] == 400
+
+
+@pytest.mark.parametrize(("tasks", "cpus", "visible"), [(8, 16, 16), (8, 16, 128), (1, 128, 128)])
+def test_a_rank_takes_its_share_of_cores_whether_or_not_slurm_has_bound_it(monkeypatch, tasks, cpus, visible):
+    monkeypatch.setenv("SLURM_NTASKS_PER_NODE", str(tasks))
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", str(cpus))
+    monkeypatch.setattr("explore57.datamodules.ranks.usable_cores", lambda: visible)
+    assert Ranks(0, 8, on_this_node=8).cores == 16
 
 
 @pytest.mark.parametrize("victim", [0, 1])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from explore57.callbacks.base import StreamCallback
-from explore57.modules.curiosity import ByolExplore
+from explore57.modules.curiosity import ByolExplore, Hindsight, Icm, Rnd, Snd, Spr
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h_inverse
 from explore57.modules.networks.q_network import Inputs
@@ -21,6 +21,7 @@ METHODS = {
     "episodic_only": {"lifelong": None},
     "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "overlap_weight": 0},
     "prior_with_adam": {"family": PolicyFamily(prior_scale=1), "optimizer": "adam"},
+    **{method.__name__: {"lifelong": method} for method in (Hindsight, Icm, Rnd, Snd, Spr)},
 }
 
 

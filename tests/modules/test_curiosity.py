@@ -1,6 +1,7 @@
 import itertools
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,13 +15,15 @@ from explore57.modules.curiosity.episodic import NearestNeighbours
 from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
 from explore57.modules.functional.novelty import attribute_errors, join_factors, neighbour_novelty
 
+rollout = partial(Rollout, observation=None, encoder=None, target_encoder=None)
+
 
 @pytest.mark.parametrize("horizon", [1, 3, 12])
 @pytest.mark.parametrize("centered", [False, True])
 @torch.no_grad()
 def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, centered):
     batch, length = 3, 9
-    model = ByolExplore(Dimensions(4, 6, 3), horizon=horizon, loss_weight=2.0, center_targets=centered)
+    model = ByolExplore(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, center_targets=centered)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     belief, target = torch.randn(batch, length + 1, 6), torch.randn(batch, length + 1, 4) + 1
     center = target[:, 1:][valid].mean(0) if centered else 0
@@ -33,7 +36,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
                 difference = functional.normalize(guess, dim=0) - functional.normalize(target[b, end] - center, dim=0)
                 errors[b, end, end - start] = difference.square().sum().item()
 
-    loss, uncertainty = model(Rollout(target, belief, target, action, valid))
+    loss, uncertainty = model(rollout(target, belief, target, action, valid))
     assert loss.item() == pytest.approx(2 * sum(errors.values()) / len(errors), rel=1e-5)
     by_horizon = {k: [error for key, error in errors.items() if key[2] == k] for _, _, k in errors}
     typical = {k: sum(values) / len(values) for k, values in by_horizon.items()}
@@ -48,7 +51,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
 @torch.no_grad()
 def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
     batch, length = 3, 9
-    model = CalibratedByol(Dimensions(4, 6, 3), horizon=horizon, loss_weight=2.0)
+    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     embedding, target = torch.randn(2, batch, length + 1, 4) + 1
     belief, unit = torch.randn(batch, length + 1, 6), functional.normalize(target - target[:, 1:][valid].mean(0), dim=2)
@@ -57,12 +60,14 @@ def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
     for b, start, k in itertools.product(range(batch), range(length), range(horizon)):
         if start + k < length and valid[b, start : start + k + 1].all():
             plan = functional.pad(action[b, start : start + k + 1], (0, horizon - k - 1))
-            guess, expected = model.world_model(torch.cat([belief[b, start], embedding[b, start]]), unit[b, start], plan)
+            guess, expected = model.world_model(
+                torch.cat([belief[b, start], embedding[b, start]]), unit[b, start], plan
+            )
             error = (functional.normalize(guess[k], dim=0) - unit[b, start + k + 1]).square().sum()
             ratios[b, start, k] = error / (expected[k] + 0.02)
             losses.append(error + 0.1 * (ratios[b, start, k] + math.log(expected[k] + 0.02)))
 
-    loss, uncertainty = model(Rollout(embedding, belief, target, action, valid))
+    loss, uncertainty = model(rollout(embedding, belief, target, action, valid))
     torch.testing.assert_close(loss, 2 * torch.stack(losses).mean())
     torch.testing.assert_close(uncertainty, attribute_errors(ratios, ratios > 0))
 
@@ -70,14 +75,14 @@ def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
 @pytest.mark.parametrize(("method", "prefers_noise"), [(ByolExplore, True), (CalibratedByol, False)])
 def test_only_the_calibrated_error_ranks_a_rare_change_above_daily_noise(method, prefers_noise):
     """Action 0 changes nothing and action 1 shows a random view, until action 0 makes a small change."""
-    model, views = method(Dimensions(16, 16, 2)), torch.randn(8, 16)
+    model, views = method(Dimensions(16, 16, 2, None)), torch.randn(8, 16)
     optimizer = torch.optim.Adam(model.parameters(), 1e-2)
 
     def surprise(change):
         action, before = torch.arange(128)[:, None] % 2, views[torch.randint(8, (128,))]
         after = torch.where(action == 0, before + change * torch.randn(128, 16), views[torch.randint(8, (128,))])
         seen = torch.stack([before, after], dim=1)
-        return model(Rollout(seen, seen, seen, action, action >= 0))
+        return model(rollout(seen, seen, seen, action, action >= 0))
 
     for _ in range(300):
         optimizer.zero_grad()

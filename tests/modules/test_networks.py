@@ -3,8 +3,9 @@ import torch
 from torch.nn import functional
 
 from explore57.datamodules.spec import Part
-from explore57.modules.networks.encoders import Encoder, PixelEncoder
+from explore57.modules.networks.encoders import Encoder, EncoderInputs
 from explore57.modules.networks.gru import Recurrence
+from explore57.modules.networks.part_encoders import PixelEncoder
 from explore57.modules.networks.sizes import NetworkSizes
 
 
@@ -41,5 +42,5 @@ def test_patches_give_the_usual_convolution_of_stride_four(shape):
 def test_nearby_places_start_with_unlike_embeddings():
     """Without waves, the encoder at first sees only a position's direction from the origin."""
     part, places = Part("vector", (1,), "float32", (10.0,)), torch.tensor([[[4.0], [5.0]]]).view(torch.uint8)
-    plain, waved = (Encoder([part], NetworkSizes(waves=waves))(places)[0] for waves in (0, 64))
+    plain, waved = (Encoder(EncoderInputs([part], NetworkSizes(waves=waves)))(places)[0] for waves in (0, 64))
     assert torch.cosine_similarity(*waved, dim=0) < 0.99 < torch.cosine_similarity(*plain, dim=0)

@@ -1,0 +1,7 @@
+# BYOL-Hindsight as the only bonus: curiosity that noise cannot capture.
+model:
+  lifelong:
+    class_path: explore57.modules.curiosity.Hindsight
+  episodic: none
+  family:
+    prior_scale: 0
