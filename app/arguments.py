@@ -1,8 +1,9 @@
 """Flags and YAML as people write them: presets by name, `1e6` for a count, a repeated key as a mistake."""
 
+import argparse
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 
@@ -10,7 +11,17 @@ from ..datamodules.errors import InputError, require
 from .presets import find_configs
 
 SCIENTIFIC = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
-NAME_FLAGS = ("--run_dir", "--ckpt_path")
+NAME_FLAGS = ("--run_dir", "--ckpt_path", "--out", "--map")
+
+
+class PlainParser(argparse.ArgumentParser):
+    """For the subcommands that build no agent."""
+
+    def __init__(self, subcommand: str, description: str) -> None:
+        super().__init__(f"explore57 {subcommand}", description=description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
 
 
 class _Loader(yaml.SafeLoader):

@@ -1,4 +1,4 @@
-"""The LightningCLI that both subcommands read their settings with."""
+"""The LightningCLI that the subcommands read their settings with."""
 
 import logging
 import warnings
@@ -20,6 +20,7 @@ from ..datamodules.module import IterableDataModule
 from ..modules.agent import Agent
 from .arguments import normalized
 from .hardware import set_threads, trainer_settings
+from .media.recording import Recording
 from .settings import load_stored
 from .trust import require_no_code_from
 
@@ -61,6 +62,7 @@ class Explore57CLI(LightningCLI):
         parser.add_class_arguments(Agent, "model")
         parser.add_class_arguments(Evaluation, "evaluation")
         parser.add_class_arguments(Reporting, "reporting")
+        parser.add_class_arguments(Recording, "video")
         parser.add_lightning_class_args(Trainer, "trainer")
         parser.link_arguments("steps", "data.steps")
         parser.link_arguments("data.spec", "model.spec", apply_on="instantiate")
@@ -79,6 +81,9 @@ class Explore57CLI(LightningCLI):
         except TypeError as error:
             raise InputError(str(error)) from None
         return config
+
+    def dump(self, config: Namespace) -> str:
+        return str(self.parser.dump(config, skip_unset=False))
 
     def read_stored(self, text: str, folder: Path, given: Namespace, source: object) -> dict[str, Any]:
         """A run's settings, from a `source` in `folder`. Only the `given` command line may name code in there."""

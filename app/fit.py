@@ -15,9 +15,11 @@ from ..callbacks.graceful_stop import GracefulStop
 from ..callbacks.metrics_file import MetricsFile
 from ..callbacks.mlflow_tracking import MlflowTracking
 from ..callbacks.progress import StepProgress
+from ..callbacks.visit_log import VisitLog
 from ..datamodules.errors import require
 from .arguments import load_yaml
 from .cli import Explore57CLI
+from .media.recording import Recording
 from .run_directory import RunDirectory
 from .settings import flatten, require_same_run
 from .supervision import ending_with_the_other_ranks
@@ -40,27 +42,32 @@ class FitCLI(Explore57CLI):
         if self._resumes:
             text = read_checkpoint(directory.checkpoint)["explore57"]["config"]
             saved = self.parse([], self.read_stored(text, directory.path, given, directory.checkpoint))
-            require_same_run(load_yaml(self._dump(saved)), load_yaml(self._dump(self.config)))
+            require_same_run(load_yaml(self.dump(saved)), load_yaml(self.dump(self.config)))
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         directory = self.directory
-        self._config_text = self._dump(self.config)
+        self._config_text = self.dump(self.config)
         settings = flatten(load_yaml(self._config_text))
         self._counts: dict[str, Any] = {}
         self._stop = GracefulStop()
         self._tracking = MlflowTracking(
             metrics=directory.metrics,
             config=directory.config,
+            media=directory.media,
             id_file=directory.mlflow_id,
-            name=directory.path.resolve().name,
+            name=directory.name,
             params={key: value for key, value in settings.items() if value is not None or "trainer." not in key},
         )
+        self._recording: Recording = self.config_init["video"]
+        self._recording.directory = directory
         callbacks: list[Callback] = [
             self._stop,
             self.config_init["reporting"],
             self.config_init["evaluation"],
+            VisitLog(directory.visits),
+            self._recording,
             self._tracking,
-            Checkpointing(directory.checkpoint, self.config.checkpoint_seconds, self._config_text, self._summarize),
+            Checkpointing(directory.checkpoint, self.config.checkpoint_seconds, self._config_text, self._on_saved),
         ]
         if self.config.trainer.enable_progress_bar is not False:
             callbacks.append(StepProgress())
@@ -79,7 +86,7 @@ class FitCLI(Explore57CLI):
             with self.directory.claimed(self._config_text):
                 self._announce()
                 self._train()
-                self._summarize(self._counts)  # MLflow may have named the run only now
+                self._summarize()  # MLflow may have named the run only now
             self._conclude()
         else:
             self._train()
@@ -92,6 +99,8 @@ class FitCLI(Explore57CLI):
         try:
             with ending_with_the_other_ranks(self.trainer):
                 self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
+            if self.trainer.is_global_zero and not self._stop.signal:
+                self._recording.film_the_end(self.model, self.datamodule)
             status = "KILLED" if self._stop.signal else "FINISHED"
         except SIGTERMException:  # Lightning's, for a signal while environments loaded; it would exit with 0
             status = "KILLED"
@@ -99,12 +108,15 @@ class FitCLI(Explore57CLI):
         finally:
             self._tracking.close(status)
 
-    def _dump(self, config: Any) -> str:
-        return str(self.parser.dump(config, skip_unset=False))
-
-    def _summarize(self, counts: dict[str, Any]) -> None:
+    def _on_saved(self, counts: dict[str, Any]) -> None:
         self._counts = counts
-        self.directory.write_summary(counts | {"mlflow_run_id": self._tracking.run_id})
+        self._summarize()
+        if not self.trainer.should_stop:
+            self._recording.on_saved(counts["env_steps"])
+
+    def _summarize(self) -> None:
+        is_finished = self.datamodule.is_finished or self.config_init["evaluation"].has_ended_the_run
+        self.directory.write_summary(self._counts | {"finished": is_finished, "mlflow_run_id": self._tracking.run_id})
 
     def _announce(self) -> None:
         data, trainer = self.datamodule, self.trainer

@@ -12,6 +12,10 @@ from .presets import PRESETS
 SUBCOMMANDS = {
     "fit": "train an agent, or continue the run in --run_dir",
     "test": "evaluate a run, and print the result as one line of JSON",
+    "play": "film an episode, with the curiosity and both values beside it",
+    "export": "write a small file that plays on its own",
+    "sweep": "train every environment with every method and seed",
+    "report": "draw the curves and tables of a folder of runs",
 }
 
 

@@ -2,57 +2,51 @@
 
 python benchmarks/learning.py [PATTERN ...]
 
-Patterns choose runs by TASK/AGENT/SEED, as in 'DeepSea-*/default/*'. The table and the figure go to runs/learning.
+Patterns choose runs by TASK/METHOD/seed-N, as in 'DeepSea-*/default/*'. The report goes to runs/learning-report.
 """
 
-import contextlib
-import multiprocessing
-import os
+import math
 import sys
 from fnmatch import fnmatch
-from importlib import import_module
+from pathlib import Path
 
-from learning_plan import AGENTS, EVALUATION_STEPS, HOLD_STEPS, RUNS, TASKS, Run
-from learning_report import FOLDER, Outcome, write_report
+from learning_plan import EVALUATION_STEPS, HOLD_STEPS, METHODS, RUNS, TASKS, Planned
 
-from explore57.datamodules.ranks import usable_cores
+from explore57.app.jobs import Job, run_jobs
+from explore57.app.report import Criterion, find_runs, write_report
 
+FOLDER = Path("runs/learning")
 UNTIL_SOLVED = "--evaluation.episodes 5 --evaluation.stop_at_success 0.9"
 WHILE_SOLVED = "--evaluation.episodes 100 --evaluation.stop_at_success null"
 BY_RETURN = "--evaluation.episodes 20"
 
 
-def train(run: Run) -> None:
-    task, is_default, folder = TASKS[run.task], run.agent == "default", FOLDER / str(run)
+def criterion_of(task: str) -> Criterion:
+    needed = TASKS[task].solving_return
+    return Criterion() if needed is None else Criterion("eval/return_mean", needed)
 
-    def fit(steps: int, evaluation: str) -> None:
-        flags = f"{task.flags} {AGENTS[run.agent]} --seed_everything {run.seed} {evaluation}"
-        flags += f" --evaluation.every {EVALUATION_STEPS} --trainer.enable_progress_bar false"
-        arguments = [*flags.split(), f"--steps={steps}", f"--run_dir={folder}"]
-        with contextlib.redirect_stdout(None):
-            if status := import_module("explore57.app.fit").run(arguments):
-                raise RuntimeError(f"{run} stopped with status {status}")
 
+def next_job(run: Planned, solved_at: float) -> Job:
+    """A run trains until it is solved. The default agent then trains on, to show whether it stays so."""
+    task, is_default = TASKS[run.task], run.method == "default"
     if task.solving_return is not None:
-        fit(task.target, BY_RETURN)
+        steps, evaluation = task.target, BY_RETURN
+    elif is_default and math.isfinite(solved_at):
+        steps, evaluation = int(solved_at) + HOLD_STEPS, WHILE_SOLVED
     else:
-        if not Outcome.of(run).solved_at:
-            fit(max(task.target, 200_000) if is_default else task.control_budget, UNTIL_SOLVED)
-        if is_default and (solved_at := Outcome.of(run).solved_at):
-            fit(solved_at + HOLD_STEPS, WHILE_SOLVED)
-    (folder / "finished").touch()
-    print(run, Outcome.of(run), flush=True)
+        steps, evaluation = max(task.target, 200_000) if is_default else run.control_budget, UNTIL_SOLVED
+    flags = f"{task.flags} {METHODS[run.method]} --seed_everything {run.seed} --steps {steps} {evaluation}"
+    return Job(FOLDER / str(run), f"{flags} --evaluation.every {EVALUATION_STEPS} --video.max_steps 0".split())
 
 
 def main() -> None:
     chosen = dict.fromkeys(run for pattern in sys.argv[1:] or ["*"] for run in RUNS if fnmatch(str(run), pattern))
-    os.environ["OMP_NUM_THREADS"] = "1"
-    sys.argv = sys.argv[:1]  # LightningCLI warns about arguments beside those that it is given
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["explore57.app.fit", "torch._dynamo"])  # seconds for each run otherwise
-    with context.Pool(usable_cores(), maxtasksperchild=1) as pool:
-        pool.map(train, [run for run in chosen if not (FOLDER / str(run) / "finished").exists()], chunksize=1)
-    write_report()
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for _ in ("until solved", "while solved"):
+        solved_at = {run.folder: run.solved_at(criterion_of(run.task)) for run in find_runs(FOLDER)[0]}
+        for failure in run_jobs([next_job(run, solved_at.get(FOLDER / str(run), math.inf)) for run in chosen]):
+            print(failure.job.folder, failure.cause, file=sys.stderr)
+    print(write_report(FOLDER, FOLDER.with_name("learning-report"), "eval/return_mean", criterion_of))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
-"""The runs behind the learning results: which agent meets which task, for how long, and how often."""
+"""The runs behind the learning results: which method meets which task, for how long, and how often."""
 
 from typing import NamedTuple
 
+from explore57.app.run_directory import seed_folder
+
 EVALUATION_STEPS = 10_000
-HOLD_STEPS = 30_000  # that the default agent trains on after solving, to show whether it stays solved
+HOLD_STEPS = 30_000  # that the default agent trains on after solving
 
 
 class Task(NamedTuple):
     flags: str
     target: int  # steps
-    control_budget: int  # steps for every agent but the default one
+    control_budget: int  # steps for every method but the default one
     solving_return: float | None = None  # where success is no measure
 
 
@@ -26,7 +28,7 @@ TASKS = {
     "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 100_000, 100_000),
     "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 200_000, 150_000),
     "MultiRoom-N6": Task(minigrid("MultiRoom-N6"), 1_000_000, 200_000),
-    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 3_000_000, 250_000),
+    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 3_000_000, 200_000),
     "DeepSea-20": Task(deep_sea(20), 60_000, 100_000),
     "DeepSea-30": Task(deep_sea(30), 300_000, 100_000),
     "MemoryS7": Task(minigrid("MemoryS7"), 100_000, 100_000),
@@ -38,40 +40,44 @@ TASKS = {
     "Acrobot": Task("--data.env Acrobot-v1", 200_000, 200_000, solving_return=-100),
 }
 
-AGENTS = {
+METHODS = {
     "default": "",
     "no-bonus": "--config no-bonus",
     "byol-explore": "--config byol-explore",
-    "episodic": "--model.intrinsic_scale 0.1 --model.lifelong null --model.family.prior_scale 0",
+    # At this scale, a first visit earns as much as it does on average with the world model.
+    "episodic": "--model.lifelong null --model.family.prior_scale 0 --model.intrinsic_scale 0.1",
+    "prior-alone": "--model.lifelong null --model.episodic none",
     "horizon-8": "--model.lifelong.horizon 8",
     "unprioritised": "--model.normalization.threshold none",
-    "no-repeat-penalty": "--model.repeat_penalty 0",
-    "no-advantage-learning": "--model.backup.advantage_learning 0",
-    "adam": "--model.optimizer adam --model.learning_rate 6e-4",
-    "no-win-bonus": "--model.win_bonus 0",
-    "no-prior": "--model.family.prior_scale 0",
-    "prior-alone": "--model.lifelong null --model.episodic none",
+    "two-ranks": "--trainer.devices 2 --data.num_envs 8 --data.batch_size 8",
 }
 
-SPARSE = [name for name, task in TASKS.items() if task.solving_return is None]
+TARGETS = list(TASKS)[:7]
 ABLATED = ["DoorKey-8x8", "MultiRoom-N4-S5", "KeyCorridorS3R3", "DeepSea-20"]
-ONE_CHANGE = ["horizon-8", "unprioritised", "no-repeat-penalty", "no-advantage-learning", "adam", "no-win-bonus"]
 SEEDS = {
-    **{(task, "default"): 5 for task in TASKS},
-    **{(task, "no-bonus"): 1 for task in SPARSE},
-    **{(task, agent): 3 for task in ABLATED for agent in ("byol-explore", "episodic")},
-    **{("MultiRoom-N4-S5", agent): 3 for agent in ONE_CHANGE},
-    **{("DeepSea-20", agent): 3 for agent in ("no-prior", "prior-alone")},
+    **{(task, "default"): 5 if task in TARGETS else 1 for task in TASKS},
+    **{(name, "no-bonus"): 1 for name, task in TASKS.items() if task.solving_return is None},
+    **{(task, "byol-explore"): 1 for task in ABLATED},
+    **{(task, "episodic"): 3 for task in ABLATED},
+    **{("KeyCorridorS3R3", method): 2 for method in ("horizon-8", "unprioritised")},
+    ("ObstructedMaze-2Dlh", "episodic"): 1,
+    ("DeepSea-20", "prior-alone"): 1,
+    ("DoorKey-8x8", "two-ranks"): 3,
 }
+LONGER_BUDGETS = {("DoorKey-8x8", "byol-explore"): 400_000, ("DeepSea-20", "byol-explore"): 300_000}
 
 
-class Run(NamedTuple):
+class Planned(NamedTuple):
     task: str
-    agent: str
+    method: str
     seed: int
 
+    @property
+    def control_budget(self) -> int:
+        return LONGER_BUDGETS.get((self.task, self.method), TASKS[self.task].control_budget)
+
     def __str__(self) -> str:
-        return f"{self.task}/{self.agent}/{self.seed}"
+        return f"{self.task}/{self.method}/{seed_folder(self.seed)}"
 
 
-RUNS = [Run(task, agent, seed) for (task, agent), seeds in SEEDS.items() for seed in range(seeds)]
+RUNS = [Planned(task, method, seed) for (task, method), seeds in SEEDS.items() for seed in range(seeds)]

@@ -20,17 +20,21 @@ FORMAT_VERSION = 2
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    return read_file(path, "checkpoint", key="explore57", newest_format=FORMAT_VERSION)
+
+
+def read_file(path: Path, kind: str, *, key: str, newest_format: int) -> dict[str, Any]:
     """Tensors and builtins only: loading runs no code from the file."""
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
-        raise InputError(f"there is no checkpoint at {path}") from None
+        raise InputError(f"there is no {kind} at {path}") from None
     except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
-        raise InputError(f"{path} is damaged, or is no explore57 checkpoint") from error
-    require(isinstance(checkpoint, dict) and "explore57" in checkpoint, f"{path} is no explore57 checkpoint")
-    version = checkpoint["explore57"]["format"]
-    require(version <= FORMAT_VERSION, f"{path} has format {version}, which needs a newer explore57")
-    return dict(checkpoint)
+        raise InputError(f"{path} is damaged, or is no explore57 {kind}") from error
+    require(isinstance(content, dict) and key in content, f"{path} is no explore57 {kind}")
+    version = content[key]["format"]
+    require(version <= newest_format, f"{path} has format {version}, which needs a newer explore57")
+    return dict(content)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

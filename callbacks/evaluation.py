@@ -30,6 +30,7 @@ class Evaluation(StreamCallback):
         self._every = every
         self._episodes = episodes
         self._stop_at_success = stop_at_success
+        self.has_ended_the_run = False
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start_steps = experience(trainer).env_steps
@@ -43,7 +44,8 @@ class Evaluation(StreamCallback):
         results = self._play(trainer, self._episodes, arm, series=0)
         if self._is_solved(results):
             results = self._play(trainer, CONFIRMATION_EPISODES, arm, series=1)
-            trainer.should_stop |= self._is_solved(results)
+            self.has_ended_the_run = self._is_solved(results)
+            trainer.should_stop |= self.has_ended_the_run
         if results:
             log_metrics(trainer, {f"eval/{name}": value for name, value in (results | {"arm": arm}).items()})
 

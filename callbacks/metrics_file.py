@@ -9,16 +9,7 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-
-def read_rows(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
-    """The whole lines from byte `offset` on, and the offset after them."""
-    if not path.exists():
-        return [], offset
-    with path.open("rb") as file:
-        file.seek(offset)
-        text = file.read()
-    text = text[: text.rfind(b"\n") + 1]
-    return [json.loads(line) for line in text.splitlines()], offset + len(text)
+from ..datamodules.files import read_rows
 
 
 class MetricsFile(Logger):

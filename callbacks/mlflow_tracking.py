@@ -10,8 +10,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.files import atomic_write
-from .metrics_file import read_rows
+from ..datamodules.files import atomic_write, read_rows
 from .mlflow_store import SQLITE, open_experiment
 
 SECONDS_BETWEEN_SENDS = 3
@@ -21,19 +20,22 @@ log = logging.getLogger(__name__)
 
 
 class MlflowTracking(Callback):
-    """A thread copies metrics.jsonl to MLflow, and catches up after an outage or a restart.
+    """A thread copies metrics.jsonl and the media folder to MLflow, and catches up after an outage or a restart.
 
     The store itself remembers how far the copy has come, so a run that moves to another store
     arrives there whole.
     """
 
-    def __init__(self, *, metrics: Path, config: Path, id_file: Path, name: str, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, *, metrics: Path, config: Path, media: Path, id_file: Path, name: str, params: Mapping[str, Any]
+    ) -> None:
         self.is_default_store = not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
         self.run_id = id_file.read_text() if id_file.exists() else None
         self.page: str | None = None  # of the run's charts, in the UI
         self._metrics = metrics
         self._config = config
+        self._media = media
         self._id_file = id_file
         self._name = name
         self._params = {key: str(value) for key, value in params.items()}
@@ -64,6 +66,7 @@ class MlflowTracking(Callback):
                 if self._offset is None:
                     self._open_run()
                 self._send_new_rows()
+                self._send_new_media()
                 if status:
                     self._client.set_terminated(self._run_id, status)
                 is_failing = False
@@ -97,7 +100,14 @@ class MlflowTracking(Callback):
         self._client.log_batch(self._run_id, params=new, tags=changed)
         self._client.log_artifact(self._run_id, str(self._config))
         self._client.update_run(self._run_id, status="RUNNING")
+        self._sent_media = {Path(each.path).name for each in self._client.list_artifacts(self._run_id, "media")}
         self._offset = int(run.data.tags.get(OFFSET_TAG, 0))
+
+    def _send_new_media(self) -> None:
+        for path in sorted(self._media.glob("*")):
+            if path.suffix != ".partial" and path.name not in self._sent_media:
+                self._client.log_artifact(self._run_id, str(path), "media")
+                self._sent_media.add(path.name)
 
     def _send_new_rows(self) -> None:
         from mlflow.entities import Metric

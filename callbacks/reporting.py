@@ -1,7 +1,8 @@
-"""The training curves: episodes, the learner's diagnostics, replay and speed."""
+"""The training curves: episodes, the learner's diagnostics, replay, speed and the machine."""
 
 import time
 
+import psutil
 import torch
 from lightning.pytorch import LightningModule, Trainer
 
@@ -59,10 +60,21 @@ class Reporting(StreamCallback):
             "replay/bytes_per_step": replay_bytes / replay_steps,
             "speed/steps_per_second": (data.env_steps - self._start_steps) / (time.monotonic() - self._start_time),
         }
-        log_metrics(trainer, metrics)
+        log_metrics(trainer, metrics | _system_metrics(trainer.strategy.root_device))
         self._begin_interval(trainer)
 
     def _begin_interval(self, trainer: Trainer) -> None:
         self._episodes = new_episode_metrics(trainer.lightning_module)
         self._diagnostics: list[torch.Tensor] = []
         self._start_steps, self._start_time = experience(trainer).env_steps, time.monotonic()
+
+
+def _system_metrics(device: torch.device) -> dict[str, float]:
+    """Under the names of MLflow's own monitor, which would lose its points when a server is away."""
+    metrics = {
+        "system/cpu_utilization_percentage": psutil.cpu_percent(),
+        "system/system_memory_usage_megabytes": psutil.virtual_memory().used / 1e6,
+    }
+    if device.type == "cuda":
+        metrics[f"system/gpu_{device.index}_memory_usage_megabytes"] = torch.cuda.memory_reserved(device) / 1e6
+    return metrics

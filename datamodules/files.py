@@ -1,10 +1,11 @@
-"""Writing a file so that a crash leaves the old one or the new one, never a part."""
+"""Files that a crash cannot spoil: those replaced whole, and those that grow by whole lines."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 
 @contextmanager
@@ -19,3 +20,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_rows(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
+    """The whole lines from byte `offset` on, and the offset after them."""
+    if not path.exists():
+        return [], offset
+    with path.open("rb") as file:
+        file.seek(offset)
+        text = file.read()
+    text = text[: text.rfind(b"\n") + 1]
+    return [json.loads(line) for line in text.splitlines()], offset + len(text)

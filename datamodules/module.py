@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -19,11 +20,13 @@ from .discoveries import Discoveries
 from .dithering import EpsilonGreedy, epsilon_ladder
 from .envs.atari import AtariTask
 from .envs.task import open_task
+from .envs.vector import Camera, Environments
+from .envs.visits import Visits
 from .errors import given, require, require_positive, require_within
 from .evaluation import play_episodes
 from .layout import choose_layout
 from .memory import require_fit, spare_bytes
-from .protocols import PolicySource
+from .protocols import Policy, PolicySource
 from .ranks import Ranks
 from .replay.archive import Archive
 from .replay.buffer import Replay
@@ -117,6 +120,7 @@ class IterableDataModule(LightningDataModule):
         self.bandit_window = bandit_window
         self.bandit_epsilon = bandit_epsilon
         self.test_episodes = test_episodes
+        self.test_arm: int | None = None  # None for the best
         self.seed = seed
         self.replay_dir = replay_dir
         self.clock = Clock()
@@ -197,7 +201,7 @@ class IterableDataModule(LightningDataModule):
         return self.stream
 
     def test_dataloader(self) -> Generator[list[Episode]]:
-        return self.play(self.test_episodes, self.best_arm, TEST_SERIES)
+        return self.play(self.test_episodes, self.best_arm if self.test_arm is None else self.test_arm, TEST_SERIES)
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         return batch  # the sampler has done so, from pinned memory
@@ -251,6 +255,11 @@ class IterableDataModule(LightningDataModule):
         self._discoveries.merge(self.ranks.gather(self._discoveries.state_dict()))
         return self._discoveries.metrics()
 
+    def take_visits(self) -> Visits:
+        assert self.stream is not None
+        own: Visits = sum((collector.actor.envs.take_visits() for collector in self.stream.collectors), Counter())
+        return sum(self.ranks.gather(own), Counter())
+
     def update_priorities(self, keys: Array, errors: Array) -> None:
         self.replay.update_priorities(keys, errors)
 
@@ -265,6 +274,13 @@ class IterableDataModule(LightningDataModule):
             actor = self._make_actor(epsilon, lambda _: arm, self._rng(series), is_training=False)
             with closing(actor.envs):
                 yield from play_episodes(actor, share, show_progress=self.ranks.index == 0)
+
+    def filmed_actor(self, count: int, arm: int) -> tuple[Actor, Camera]:
+        """It plays as in `test`, but also feels the episodic novelty."""
+        rng = self._rng(TEST_SERIES)
+        envs, camera = self.task.make_filmed(_draw_seeds(rng, count))
+        dither = EpsilonGreedy(np.full(count, self.spec.evaluation_epsilon))
+        return Actor(envs, self._make_policy(envs, with_novelty=True), dither, lambda _: arm, rng), camera
 
     def _make_collectors(self, rng: np.random.Generator) -> list[Collector]:
         ladder = epsilon_ladder(self.total_envs, *self.epsilon_range)
@@ -287,13 +303,20 @@ class IterableDataModule(LightningDataModule):
         *,
         is_training: bool,
     ) -> Actor:
-        seeds = rng.integers(2**31 - 1, size=len(epsilon)).tolist()
-        envs = self.task.make(seeds, self.layout.threads if is_training else self.ranks.cores)
-        policy = self._agent.make_policy(envs.count, with_novelty=is_training)
-        if is_training and self._saved_policy:
-            policy.load_state_dict(self._saved_policy)
+        envs = self.task.make(_draw_seeds(rng, len(epsilon)), self.layout.threads if is_training else self.ranks.cores)
+        policy = self._make_policy(envs, with_novelty=is_training)
         return Actor(envs, policy, EpsilonGreedy(epsilon, self.max_repeat if is_training else 1), choose_arm, rng)
+
+    def _make_policy(self, envs: Environments, *, with_novelty: bool) -> Policy:
+        policy = self._agent.make_policy(envs.count, with_novelty=with_novelty)
+        if with_novelty and self._saved_policy:
+            policy.load_state_dict(self._saved_policy)
+        return policy
 
     def _rng(self, series: int) -> np.random.Generator:
         """Differs between ranks and between restarts."""
         return np.random.default_rng([self.seed, self.ranks.index, series - TRAINING_SERIES, self.env_steps])
+
+
+def _draw_seeds(rng: np.random.Generator, count: int) -> list[int]:
+    return [int(seed) for seed in rng.integers(2**31 - 1, size=count)]

@@ -1,6 +1,6 @@
 """The two seams between the data and the agent."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from .batch import Episode
@@ -70,6 +70,9 @@ class Experience(Protocol):
 
     def discoveries(self) -> dict[str, float]:
         """What all ranks have found so far. They must call it together."""
+
+    def take_visits(self) -> Mapping[tuple[int, int], int]:
+        """The steps that all ranks spent in each cell of a grid world since the last call. They call it together."""
 
     def update_priorities(self, keys: Array, errors: Array) -> None: ...
 

@@ -40,14 +40,12 @@ class EnvSpec:
 
     Attributes:
         protocol: The settings that a reported score depends on.
-        reference_scores: The random and the human score, where they are published.
     """
 
     parts: tuple[Part, ...]
     num_actions: int
     evaluation_epsilon: float = 0.0
     protocol: dict[str, Any] = field(default_factory=dict)
-    reference_scores: tuple[float, float] | None = None
 
     @property
     def observation_bytes(self) -> int:

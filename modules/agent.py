@@ -183,6 +183,18 @@ class Agent(LightningModule):
         loss = torch.stack(list(losses.values())).sum()
         return Update(loss, priority, self.normalizer.moments(uncertainty, valid), diagnostics)
 
+    @torch.no_grad()
+    def explain(self, batch: Batch, arm: int) -> tuple[Tensor, Tensor]:
+        """The intrinsic reward [B, T], and Q_e and beta * Q_i [B, T + 1, 2] of the arm's best actions."""
+        rollout, q, _ = self._unroll(batch, 0)
+        lifelong = batch.novelty[:, 1:]
+        if self.lifelong is not None:
+            lifelong = self.normalizer(self.lifelong(rollout).uncertainty, rollout.valid)
+        steps = {"episodic": batch.novelty, "extrinsic": batch.reward, "terminal": batch.terminal}
+        bonus = self._bonus(lifelong=lifelong, valid=rollout.valid, **{name: x[:, 1:] for name, x in steps.items()})
+        best = select(q, self.targets.mixed(q)[:, :, arm].argmax(-1))[..., arm]
+        return bonus, torch.stack([best[..., 0], self.targets.betas[arm] * best[..., 1]], dim=-1)
+
     def _unroll(self, batch: Batch, burn_in: int) -> tuple[Rollout, Tensor, Tensor]:
         """One online and one target pass over the steps after the burn-in, and the values of each."""
         inputs, state = Inputs(batch.observation, batch.action, batch.first), batch.state
@@ -279,7 +291,7 @@ class Agent(LightningModule):
 
     @property
     def product_dtype(self) -> torch.dtype:
-        return PRODUCT_DTYPES[self.trainer.precision]
+        return PRODUCT_DTYPES[self.trainer.precision] if self._trainer else torch.float32
 
     def make_policy(self, num_envs: int, *, with_novelty: bool) -> RecurrentPolicy:
         novelty, attempts = None, None

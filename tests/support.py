@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 from lightning.pytorch import Trainer
 
-from explore57.callbacks.metrics_file import read_rows
 from explore57.datamodules.batch import Batch
+from explore57.datamodules.files import read_rows
 from explore57.datamodules.module import IterableDataModule
 from explore57.modules.agent import Agent
 from explore57.modules.networks.sizes import NetworkSizes
@@ -25,6 +25,7 @@ TINY_FLAGS = [
     *(f"--data.{key}={value}" for key, value in TINY_DATA.items()),
     *(f"--model.network.{key}=16" for key in ("embedding", "state", "hidden")),
     "--evaluation.episodes=2",
+    "--video.max_steps=0",
     "--trainer.accelerator=cpu",
 ]
 
@@ -107,6 +108,16 @@ def curve(run_dir, name):
 
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def documented(page):
+    """Runs the first Python example of a page of the docs, and returns its names."""
+    exec(example(page), names := {})
+    return names
+
+
+def example(page):
+    return (TESTS.parent / "docs" / page).read_text().split("```python")[1].split("```")[0]
 
 
 def free_port():

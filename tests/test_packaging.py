@@ -1,6 +1,6 @@
 import tomllib
 
-from support import TESTS
+from support import TESTS, documented
 
 ROOT = TESTS.parent
 
@@ -13,8 +13,6 @@ def test_the_wheel_lists_every_source_folder():
 
 
 def test_the_documented_python_example_runs():
-    example = (ROOT / "docs/architecture.md").read_text().split("```python")[1].split("```")[0]
-    names = {}
-    exec(example, names)
+    names = documented("architecture.md")
     assert names["data"].env_steps == 3008
     assert names["agent"].test_results["episodes"] == 100

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -12,8 +13,9 @@ from ale_py.vector_env import AtariVectorEnv
 
 from ..errors import require, require_within
 from ..spec import EnvSpec, Part
+from .atari_views import PlainAtari, TwinCamera
 from .observations import MIN_IMAGE_SIDE
-from .vector import Environments
+from .vector import Camera, Environments
 
 AGENT57_PROTOCOL: dict[str, Any] = {
     "repeat_action_probability": 0.0,
@@ -24,7 +26,6 @@ AGENT57_PROTOCOL: dict[str, Any] = {
     "img_height": 84,
     "img_width": 84,
 }
-TWO_PLAYER_GAMES = ("combat", "joust", "maze_craze", "warlords")  # loading one ends the process
 
 
 class AtariTask:
@@ -34,7 +35,6 @@ class AtariTask:
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self._name = name
         self._game = gym.spec(name).kwargs["game"]
-        require(self._game not in TWO_PLAYER_GAMES, "it needs two players")
         self._protocol = _checked_protocol(kwargs)
         shape = (self._protocol["img_height"], self._protocol["img_width"], 1)
         self.spec = EnvSpec(
@@ -42,13 +42,19 @@ class AtariTask:
             num_actions=len(self.make_vector(1, 1).ale.get_action_set()),
             evaluation_epsilon=0.01,
             protocol=self._protocol,
-            reference_scores=_reference_scores(self._game),
         )
 
     def make(self, seeds: Sequence[int], cores: int) -> Environments:
         return Environments(self._name, self.make_vector(len(seeds), cores), np.array(seeds))
 
-    def make_vector(self, num_envs: int, cores: int) -> AtariVectorEnv:
+    def make_filmed(self, seeds: Sequence[int]) -> tuple[Environments, Camera]:
+        vector = self.make_vector(len(seeds), 1, noop_max=0)  # the camera could not tell how many were drawn
+        return Environments(self._name, vector, np.array(seeds)), TwinCamera(self._game, seeds[0], self._protocol)
+
+    def make_plain(self) -> PlainAtari:
+        return PlainAtari(self.make_vector(1, 1))
+
+    def make_vector(self, num_envs: int, cores: int, **changes: Any) -> AtariVectorEnv:
         return AtariVectorEnv(
             self._game,
             num_envs,
@@ -60,7 +66,7 @@ class AtariTask:
             life_loss_info=False,
             reward_clipping=False,
             use_fire_reset=False,
-            **self._protocol,
+            **(self._protocol | changes),
         )
 
 
@@ -75,7 +81,18 @@ def _checked_protocol(kwargs: dict[str, Any]) -> dict[str, Any]:
     return protocol
 
 
-def _reference_scores(game: str) -> tuple[float, float] | None:
+def is_atari(env: str) -> bool:
+    return env.startswith("ALE/")
+
+
+@cache
+def reference_scores(env: str) -> tuple[float, float] | None:
     """The random and human scores given in the Agent57 paper (Badia et al., 2020)."""
+    game = gym.spec(env).kwargs["game"] if is_atari(env) else None
     rows = csv.DictReader(files(__package__).joinpath("atari57_scores.csv").read_text().splitlines())
     return next(((float(row["random"]), float(row["human"])) for row in rows if row["game"] == game), None)
+
+
+def human_normalized(env: str, score: float) -> float | None:
+    scores = reference_scores(env)
+    return None if scores is None else (score - scores[0]) / (scores[1] - scores[0])

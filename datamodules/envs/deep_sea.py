@@ -8,6 +8,8 @@ import numpy as np
 from ..errors import require_within
 from ..spec import Array
 
+SEA, TREASURE, DIVER = (10, 40, 90), (240, 190, 40), (255, 255, 255)
+
 
 class DeepSea(gym.Env[Array, np.int64]):
     """A diver sinks one row a step, moving left or right. Only going right all the way pays.
@@ -18,8 +20,11 @@ class DeepSea(gym.Env[Array, np.int64]):
             so that all workers and the evaluation face the same task.
     """
 
-    def __init__(self, size: int = 10, mapping_seed: int = 0) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012 (as gym.Env declares it)
+
+    def __init__(self, size: int = 10, mapping_seed: int = 0, render_mode: str | None = None) -> None:
         require_within(1, size=size)
+        self.render_mode = render_mode
         self.size = size
         self.observation_space = gym.spaces.Box(0, 1, (size, size), np.uint8)
         self.action_space = gym.spaces.Discrete(2)
@@ -37,6 +42,16 @@ class DeepSea(gym.Env[Array, np.int64]):
         self.column = self.column + 1 if goes_right else max(self.column - 1, 0)
         reward = float(self.column == self.size) - goes_right * 0.01 / self.size
         return self._observe(), reward, self.row == self.size, False, {}
+
+    def render(self) -> Any:
+        picture = np.full((self.size, self.size, 3), SEA, np.uint8)
+        picture[-1, -1] = TREASURE
+        picture[min(self.row, self.size - 1), min(self.column, self.size - 1)] = DIVER
+        return picture
+
+    @property
+    def agent_pos(self) -> tuple[int, int]:
+        return self.column, self.row
 
     def _observe(self) -> Array:
         observation = np.zeros((self.size, self.size), np.uint8)

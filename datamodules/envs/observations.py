@@ -35,7 +35,7 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
                 "so explore57 needs a Discrete action space"
             )
         self.num_actions = int(env.action_space.n)
-        self._first_action = int(env.action_space.start)
+        self.first_action = int(env.action_space.start)
         self._leaves = list(_leaves(env.observation_space, ()))
         require(self._leaves, "its observations hold no numbers")
         self.parts = tuple(leaf.part for leaf in self._leaves)
@@ -43,13 +43,13 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         self.observation_space = spaces.Box(0, 255, (sum(part.num_bytes for part in self.parts),), np.uint8)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
-        return self._pack(self.env.reset(seed=seed, options=options)[0]), {}
+        return self.pack(self.env.reset(seed=seed, options=options)[0]), {}
 
     def step(self, action: np.int64) -> tuple[Array, Any, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, _ = self.env.step(int(action) + self._first_action)
-        return self._pack(observation), reward, terminated, truncated, {}
+        observation, reward, terminated, truncated, _ = self.env.step(int(action) + self.first_action)
+        return self.pack(observation), reward, terminated, truncated, {}
 
-    def _pack(self, observation: Any) -> Array:
+    def pack(self, observation: Any) -> Array:
         pieces = []
         for path, part, arrange in self._leaves:
             value = arrange(np.asarray(reduce(getitem, path, observation)))

@@ -1,12 +1,14 @@
 """The one stepping convention that every adapter follows."""
 
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
 
 from ..errors import RunError
 from ..spec import Array
+from .visits import Visits
 
 
 class Timestep(NamedTuple):
@@ -17,14 +19,28 @@ class Timestep(NamedTuple):
     terminal: Array  # [envs] it ends for good, not by a time limit
 
 
+class Camera(Protocol):
+    """Watches the first episode of a vector's first environment."""
+
+    def follow(self, action: int) -> None:
+        """Be told the action that it has just taken."""
+
+    def picture(self) -> Array: ...
+
+    def room(self) -> int | None: ...
+
+
 class Environments:
     """A vector of environments. The step after `last` ignores its action and resets."""
 
-    def __init__(self, name: str, vector: gym.vector.VectorEnv[Any, Any, Any], seeds: Any) -> None:
+    def __init__(
+        self, name: str, vector: gym.vector.VectorEnv[Any, Any, Any], seeds: Any, *, counts_visits: bool = False
+    ) -> None:
         self.count = vector.num_envs
         self._name = name
         self._vector = vector
         self._seeds = seeds
+        self._counts_visits = counts_visits
         self._ended = np.zeros(self.count, bool)
 
     def reset(self) -> Timestep:
@@ -44,6 +60,10 @@ class Environments:
             raise RunError(f"{self._name} returned a reward that is not finite")
         first, self._ended = self._ended, terminal | truncated
         return Timestep(observation.reshape(self.count, -1), reward, first, self._ended, terminal)
+
+    def take_visits(self) -> Visits:
+        counters = self._vector.call("take_visits") if self._counts_visits else ()  # type: ignore[attr-defined]
+        return sum(counters, Counter())
 
     def close(self) -> None:
         self._vector.close()

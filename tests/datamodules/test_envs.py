@@ -69,7 +69,7 @@ def test_an_atari_score_is_the_games_own_over_all_lives():
 def test_atari_specs():
     assert open_task("ALE/Skiing-v5", {}).spec.num_actions == 9
     spec = open_task("ALE/MontezumaRevenge-v5", {}).spec
-    assert (spec.num_actions, spec.evaluation_epsilon, spec.reference_scores) == (18, 0.01, (0.0, 4753.3))
+    assert (spec.num_actions, spec.evaluation_epsilon) == (18, 0.01)
 
 
 def test_deep_sea_pays_only_for_going_right_all_the_way_under_any_seed():

@@ -1,0 +1,79 @@
+"""The file that `export` writes, and playing it in a plain Gymnasium loop."""
+
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import gymnasium as gym
+import numpy as np
+import torch
+from jsonargparse import ArgumentParser
+
+from ..callbacks.checkpointing import read_file
+from ..datamodules.dithering import EpsilonGreedy
+from ..datamodules.envs.observations import PackedEnv
+from ..datamodules.envs.task import open_task
+from ..datamodules.errors import require
+from ..datamodules.spec import EnvSpec
+from ..modules.agent import Agent
+
+FORMAT_VERSION = 1
+ACTING_SETTINGS = ("network", "family", "backup", "episodic", "episodic_memory", "repeat_penalty", "encoder")
+ACTING_WEIGHTS = ("q_network.", "prior.")
+
+
+def write_policy(file: BinaryIO, agent: Agent, settings: dict[str, Any], score: dict[str, Any]) -> None:
+    content = {
+        "explore57_policy": {"format": FORMAT_VERSION},
+        "env": settings["data"]["env"],
+        "env_kwargs": settings["data"]["env_kwargs"] or {},
+        "preprocessing": [asdict(part) for part in agent.spec.parts],
+        "model": {key: settings["model"][key] for key in ACTING_SETTINGS},
+        "weights": {key: value.cpu() for key, value in agent.state_dict().items() if key.startswith(ACTING_WEIGHTS)},
+        "arm": score["arm"],
+        "score": score,
+    }
+    torch.save(content, file)
+
+
+class ExportedPolicy:
+    """Maps observations to actions, and remembers the episode so far.
+
+    Args:
+        env: One with the run's spaces, to play in. By default the run's own is made.
+        seed: Breaks ties, and draws the random actions of Atari's protocol.
+    """
+
+    def __init__(self, path: str | PathLike[str], env: gym.Env[Any, Any] | None = None, seed: int = 0) -> None:
+        content = read_file(Path(path), "policy", key="explore57_policy", newest_format=FORMAT_VERSION)
+        self.score: dict[str, Any] = content["score"]
+        self.env = open_task(content["env"], content["env_kwargs"]).make_plain() if env is None else env
+        self._packed = PackedEnv(self.env)
+        parts = [asdict(part) for part in self._packed.parts]
+        require(parts == content["preprocessing"], f"the policy needs the observations of {content['env']}")
+
+        parser = ArgumentParser(exit_on_error=False)
+        parser.add_class_arguments(Agent, skip={"spec", "lifelong"})
+        with torch.random.fork_rng(devices=[]):  # the weights drawn here are replaced, so leave the caller's seed alone
+            settings = parser.instantiate(parser.parse_object(content["model"]))
+            spec = EnvSpec(self._packed.parts, self._packed.num_actions)
+            agent = Agent(spec, lifelong=None, **{key: settings[key] for key in ACTING_SETTINGS})
+        agent.load_state_dict(agent.state_dict() | content["weights"])
+        self._policy = agent.make_policy(1, with_novelty=False)
+        self._arm = np.array([content["arm"]])
+        self._dither = EpsilonGreedy(np.array([self.score["protocol"]["epsilon"]]))
+        self._rng = np.random.default_rng(seed)
+        self._action = np.zeros(1, np.int64)
+        self.reset()
+
+    def reset(self) -> None:
+        """Call it with each reset of the environment."""
+        self._first = np.ones(1, bool)
+
+    def __call__(self, observation: Any) -> int:
+        row = self._packed.pack(observation)[None].copy()
+        values, _ = self._policy(row, self._action, self._first, self._arm)
+        self._action, _ = self._dither(values, self._first, self._rng)
+        self._first = np.zeros(1, bool)
+        return int(self._action[0]) + self._packed.first_action

@@ -1,0 +1,1 @@
+"""Videos of episodes, and maps of where the agent has been."""

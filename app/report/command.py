@@ -1,0 +1,83 @@
+"""From a folder of runs to the report's files."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib
+
+from ...datamodules.errors import require
+from ..arguments import PlainParser
+from ..outputs import output_file
+from . import figures, tables
+from .runs import Criterion, find_runs, group
+from .statistics import atari_aggregates, mean_curve
+
+
+def run(arguments: list[str]) -> int:
+    parser = PlainParser("report", "Draws learning curves and tables for all runs in a folder.")
+    parser.add_argument("runs", type=Path, help="A sweep's folder, or any folder with runs in it.")
+    parser.add_argument("--out", type=Path, required=True, help="The folder for the report.")
+    parser.add_argument("--metric", default="eval/return_mean", help="What the curves show.")
+    solved = parser.add_mutually_exclusive_group()
+    solved.add_argument("--solved_success", type=float, default=0.9, help="The success rate that counts as solved.")
+    solved.add_argument("--solved_return", type=float, help="A mean return that does so instead.")
+    options = parser.parse_args(arguments)
+    criterion = Criterion(threshold=options.solved_success)
+    if options.solved_return is not None:
+        criterion = Criterion("eval/return_mean", options.solved_return)
+    print(write_report(options.runs.expanduser(), options.out.expanduser(), options.metric, lambda task: criterion))
+    return 0
+
+
+def write_report(root: Path, out: Path, metric: str, criterion_of: Callable[[str], Criterion]) -> str:
+    """Returns the Markdown. Nothing is written until all of it has been drawn."""
+    runs, troubles = find_runs(root)
+    require(runs, f"{root} holds no run with anything to show\n{tables.flags(troubles)}".strip())
+    require(any(run.curve(metric) for run in runs), f"no run has logged {metric}: choose another with --metric")
+    troubles |= {run.folder: f"unfinished at {run.env_steps:,} steps" for run in runs if not run.is_finished}
+    groups = group(runs)
+    games, aggregates = atari_aggregates(groups)
+    mean_curves = {
+        (task, method): curve
+        for task, by_method in groups.items()
+        for method, seeds in by_method.items()
+        if (curve := mean_curve(seeds, metric))
+    }
+
+    sections = [tables.task_table(groups, criterion_of)]
+    sections += [tables.atari_table(games, aggregates)] if aggregates else []
+    sections += [f"Flagged runs:\n\n{tables.flags(troubles)}"] if troubles else []
+    texts = {
+        "table.md": "\n".join(sections),
+        "runs.csv": tables.as_csv(
+            ["task", "method", "seed", "finished", "env_steps", "solved_at", "final_return"],
+            (
+                (
+                    r.task,
+                    r.method,
+                    r.seed,
+                    r.is_finished,
+                    r.env_steps,
+                    r.solved_at(criterion_of(r.task)),
+                    r.final_return,
+                )
+                for r in runs
+            ),
+        ),
+        "curves.csv": tables.as_csv(
+            ["task", "method", "step", "mean", "low", "high"],
+            ((*names, *point) for names, (x, y) in mean_curves.items() for point in zip(x, *y, strict=True)),
+        ),
+    }
+    files = {name: text.encode() for name, text in texts.items()}
+    with matplotlib.rc_context({"text.parse_math": False}):
+        drawings = {"curves": figures.learning_curves(groups, metric, mean_curves)}
+        drawings |= {"atari": figures.atari_intervals(aggregates)} if aggregates else {}
+        for name, kind in ((name, kind) for name in drawings for kind in ("png", "pdf")):
+            drawings[name].savefig(buffer := io.BytesIO(), format=kind, dpi=100)
+            files[f"{name}.{kind}"] = buffer.getvalue()
+    for name, content in files.items():
+        with output_file(out / name) as file:
+            file.write(content)
+    return texts["table.md"]

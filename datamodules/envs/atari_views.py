@@ -1,0 +1,60 @@
+"""What ale-py's vector environment lacks: a screen in colour, the RAM, and a single environment's interface."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from ale_py import ALEInterface, roms
+from ale_py.vector_env import AtariVectorEnv
+
+from ..spec import Array
+
+ROOM_BYTES = {"montezuma_revenge": 3}
+
+
+class TwinCamera:
+    """A second emulator with the same seed and actions, which therefore plays the same episode."""
+
+    def __init__(self, game: str, seed: int, protocol: dict[str, Any]) -> None:
+        self._emulator = ALEInterface()
+        self._emulator.setInt("random_seed", seed)
+        self._emulator.setFloat("repeat_action_probability", protocol["repeat_action_probability"])
+        self._emulator.loadROM(str(roms.get_rom_path(game)))
+        self._emulator.reset_game()
+        is_full = protocol["full_action_space"]
+        self._actions = self._emulator.getLegalActionSet() if is_full else self._emulator.getMinimalActionSet()
+        self._frameskip = protocol["frameskip"]
+        self._room_byte = ROOM_BYTES.get(game)
+
+    def follow(self, action: int) -> None:
+        for _ in range(self._frameskip):
+            self._emulator.act(self._actions[action])
+
+    def picture(self) -> Array:
+        return self._emulator.getScreenRGB()
+
+    def room(self) -> int | None:
+        return None if self._room_byte is None else int(self._emulator.getRAM()[self._room_byte])
+
+
+class PlainAtari(gym.Env[Array, int]):
+    """A vector of one game as a plain environment, with the very frames that training saw."""
+
+    def __init__(self, vector: AtariVectorEnv) -> None:
+        self._vector = vector
+        self.observation_space = gym.spaces.Box(
+            0, 255, np.shape(vector.single_observation_space.sample())[1:], np.uint8
+        )
+        self.action_space = vector.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        return self._vector.reset(seed=seed)[0][0, 0], {}
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if not self.action_space.contains(action):  # the emulator would hang
+            raise ValueError(f"{action} is outside {self.action_space}")
+        frames, reward, terminated, truncated, _ = self._vector.step(np.array([action]))
+        return frames[0, 0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def close(self) -> None:
+        self._vector.close()

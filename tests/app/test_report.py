@@ -1,0 +1,104 @@
+"""`report`, on runs whose numbers are known."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from explore57.app.report.statistics import AGGREGATES, estimate
+from explore57.app.run_directory import CONFIG_HEADER
+
+from support import contents
+
+REPORT = ["report", "runs", "--out", "report"]
+
+
+def write_run(place, seed, returns, *, env="CartPole-v1", env_kwargs=None, finished=True, model=None):
+    folder = Path("runs", place, f"seed-{seed}")
+    folder.mkdir(parents=True)
+    settings = {"seed_everything": seed, "steps": 30_000, "data": {"env": env, "env_kwargs": env_kwargs}}
+    (folder / "config.yaml").write_text(CONFIG_HEADER + yaml.safe_dump(settings | {"model": model or {"x": 1}}))
+    rows = [
+        {"step": 10_000 * index, "eval/return_mean": score, "eval/success_rate": float(score > 0)}
+        for index, score in enumerate(returns, start=1)
+    ]
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (folder / "summary.json").write_text(json.dumps({"finished": finished}))
+    return folder
+
+
+def read_csv(name):
+    return list(csv.DictReader(Path("report", name).read_text(encoding="utf-8-sig").splitlines()))
+
+
+def test_two_methods_five_seeds_one_unfinished(command):
+    for seed in range(5):
+        write_run("maze/default", seed, [0, seed, seed + 1])
+        write_run("maze/no-bonus", seed, [0, 0, seed == 0][: 2 if seed == 4 else 3], finished=seed != 4)
+    table = command(*REPORT).out
+    assert "| maze | default | 5 of 5 | 30k, 20k, 20k, 20k, 20k | 20k | 4 of 4 | 3 (1.8 to 4.2) |" in table
+    assert "| 1 of 5 | 30k, >30k, >30k, >30k, >20k (unfinished) | unsolved |" in table
+    assert "0.25 (0 to 0.75) from 4 of 5 seeds" in table
+    assert "- runs/maze/no-bonus/seed-4: unfinished at 20,000 steps" in table
+    assert [row["solved_at"] for row in read_csv("runs.csv")][5:] == ["30000", "", "", "", ""]
+    assert [float(row["mean"]) for row in read_csv("curves.csv")] == [0, 2, 3, 0, 0]
+    assert Path("report/curves.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("report/curves.pdf").read_bytes().startswith(b"%PDF")
+    assert "| 2 of 5 | >30k, >30k, >30k, 30k, 20k |" in command(*REPORT, "--solved_return", 4).out
+
+
+def test_atari_aggregates_are_human_normalised(command):
+    games = {"Freeway": (29.6, [2, 4]), "MontezumaRevenge": (4753.3, [0, 0]), "Venture": (1187.5, [0.2, 0.4])}
+    for game, (human, shares) in games.items():
+        for seed, share in enumerate(shares):
+            write_run(f"{game}/default", seed, [share * human], env=f"ALE/{game}-v5")
+    row = command(*REPORT).out.splitlines()[-2]
+    assert row.startswith("| default | 1.1 (0.733 to 1.47) | 0.433 (0.4 to 0.467) | 0.3 (0.2 to 0.4) | 0.65 (")
+    assert Path("report/atari.pdf").exists()
+
+
+@pytest.mark.parametrize("name", AGGREGATES)
+def test_intervals_match_a_slow_stratified_bootstrap(name):
+    rng = np.random.default_rng(0)
+    games = [rng.normal(centre, 0.2, seeds) for centre, seeds in [(0.1, 3), (0.5, 5), (0.9, 4), (3, 4)]]
+    slow = {
+        "Mean": lambda drawn: np.mean([game.mean() for game in drawn]),
+        "Capped mean": lambda drawn: np.mean([min(max(game.mean(), 0), 1) for game in drawn]),
+        "Median": lambda drawn: np.median([game.mean() for game in drawn]),
+        "Interquartile mean": lambda drawn: np.sort(np.concatenate(drawn))[4:12].mean(),
+    }[name]
+    draws = [slow([rng.choice(game, len(game)) for game in games]) for _ in range(1000)]
+    expected = [slow(games), *np.percentile(draws, [2.5, 97.5])]
+    np.testing.assert_allclose(estimate(games, AGGREGATES[name]), expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("place", "other", "message"),
+    [
+        ("Freeway/rnd", {"env_kwargs": {"repeat_action_probability": 0.25}}, "repeat_action_probability = 0.0"),
+        ("Venture/default", {"env": "ALE/Venture-v5", "env_kwargs": {"frameskip": 2}}, "frameskip = 4"),
+        ("Freeway/default", {"model": {"x": 2}}, "model.x = 1"),
+    ],
+)
+def test_unlike_runs_are_not_pooled_and_the_old_report_stays(command, place, other, message):
+    write_run("Freeway/default", 0, [1], env="ALE/Freeway-v5")
+    Path("report").mkdir()
+    Path("report/table.md").write_text("the old one")
+    write_run(place, 1, [1], **{"env": "ALE/Freeway-v5"} | other)
+    assert message in command(*REPORT, status=2).err
+    assert contents("report") == {Path("report/table.md"): b"the old one"}
+
+
+def test_half_written_runs_are_flagged_and_names_stay_text(command):
+    assert "no folder" in command(*REPORT, status=2).err
+    write_run("maze/default", 0, [])
+    assert "has logged nothing yet" in command(*REPORT, status=2).err
+    (write_run("maze/default", 1, [1]) / "metrics.jsonl").write_text("\0\0\n")
+    write_run("=1+1/_$a^$|<b>", 0, [1])
+    table = command(*REPORT).out
+    assert "seed-1: its files are damaged" in table
+    assert r"| \_\$a^\$\|\<b> |" in table
+    assert read_csv("runs.csv")[0]["task"] == "'=1+1"

@@ -1,0 +1,83 @@
+"""`sweep`, with real processes."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from explore57.app import jobs
+
+from support import TINY_FLAGS, contents, curve, finish, launch, summary, wait_until
+
+SWEEP = ["sweep", *TINY_FLAGS, "--out", "out"]
+
+
+def test_a_sweep_outlasts_a_failure_skips_what_is_finished_and_feeds_a_report(command, store):
+    sweep = [*SWEEP, "--envs", "toy_envs:Counter-v0", "Pendulum-v1", "--methods", "default", "rnd", "--seeds", 3, 4]
+    folder = Path("out/toy_envs-Counter-v0")
+    command(*sweep, "--steps", 100, "--index", 1)
+    assert [path.name for path in Path("out").glob("*/*")] == ["rnd"]
+
+    printed = command(*sweep, "--steps", 100, status=2)
+    assert "8 runs, 1 of them finished already" in printed.out
+    assert printed.err.count("needs a Discrete action space") == 1
+    assert [summary(run)["env_steps"] for run in folder.glob("*/seed-?")] == [100] * 4
+    assert curve(folder / "rnd/seed-3", "loss/extrinsic") != curve(folder / "rnd/seed-4", "loss/extrinsic")
+    assert "curiosity.Rnd" in (folder / "rnd/seed-4/config.yaml").read_text()
+    run = MlflowClient(store).get_run(summary(folder / "rnd/seed-4")["mlflow_run_id"])
+    assert run.info.run_name == "toy_envs-Counter-v0/rnd/seed-4"
+
+    before = contents(folder)
+    command(*sweep, "--steps", 100, "--envs", "toy_envs:Counter-v0")
+    assert contents(folder) == before
+    command(*sweep, "--steps", 200, "--index", 0)
+    assert summary(folder / "default/seed-3")["env_steps"] == 200
+
+    table = command("report", "out", "--out", "report").out
+    assert "| rnd | 2 of 2 | 100, 100 |" in table
+    assert "seed-4: it failed to start" in table
+
+
+def test_a_signal_saves_the_running_and_starts_no_more(store):
+    process = launch(*SWEEP, "--seeds", 0, 1, "--jobs", 1, "--steps", "1e9", "--reporting.every", 100)
+    first = Path("out/CartPole-v1/default/seed-0")
+    wait_until(lambda: curve(first, "replay/steps") or process.poll() is not None)
+    process.terminate()
+    finish(process, status=128 + signal.SIGTERM)
+    assert summary(first)["env_steps"] > 0
+    assert not summary(first)["finished"]
+    assert not first.with_name("seed-1").exists()
+
+
+def test_the_papers_comparison_is_forty_runs(command):
+    methods = ["--methods", "byol-explore", "rnd", "icm", "spr"]
+    lines = command(*SWEEP, "--config", "atari", "--envs", "hard-atari", *methods, "--list").out.splitlines()
+    assert (len(lines), lines[-1]) == (40, "39 out/Venture-v5/spr/seed-0")
+    assert "MiniGrid-DoorKey-8x8-v0" in command(*SWEEP, "--config", "demo", "--list").out
+
+
+@pytest.mark.parametrize(
+    ("at_once", "gpus"), [(None, [["4"], ["5"], ["7"]]), (1, [["4", "5", "7"]]), (4, [["4"], ["5"], ["7"], ["4"]])]
+)
+def test_the_visible_gpus_are_dealt_out(monkeypatch, at_once, gpus):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
+    assert [share.gpus for share in jobs._shares(at_once, 10)] == gpus
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--methods", "rdn"], "Did you mean rnd"),
+        (["--seeds", 1, 1], "two runs would share"),
+        (["--index", 1], "index must be between 0 and 0"),
+        (["--jobs", 0], "jobs must be at least 1"),
+        (["--run_dir=elsewhere"], "takes --out"),
+        (["--seeds", "x"], "invalid int"),
+        (["--out", "mlflow.db"], "cannot write"),
+    ],
+)
+def test_bad_input_starts_nothing(command, arguments, message):
+    assert message in command(*SWEEP, *arguments, status=2).err
+    assert not Path("out").exists()
