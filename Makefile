@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: demo test lint gpu
+.PHONY: demo test lint wheel gpu
 
 demo: $(READY)
 	$(BIN)/explore57 fit --config demo
@@ -17,6 +17,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: $(READY)
+	rm -rf build dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	.ci/check-install dist/*.whl
 
 gpu: $(READY)
 	$(BIN)/pytest -q tests/modules/test_cuda.py

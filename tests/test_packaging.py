@@ -1,4 +1,6 @@
+import csv
 import tomllib
+from pathlib import Path
 
 from support import TESTS, documented
 
@@ -16,3 +18,5 @@ def test_the_documented_python_example_runs():
     names = documented("architecture.md")
     assert names["data"].env_steps == 3008
     assert names["agent"].test_results["episodes"] == 100
+    assert names["callbacks"][2].blocks == 20
+    assert {"eval/return_mean", "loss/world_model"} <= set(next(csv.reader(next(Path().rglob("metrics.csv")).open())))

@@ -5,11 +5,15 @@ import math
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
 
-from support import TINY_FLAGS, contents, curve, summary
+from explore57.app.exported import ExportedPolicy
+from explore57.callbacks.checkpointing import read_checkpoint
+
+from support import TINY_FLAGS, contents, curve, example, summary
 
 FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
 
@@ -53,6 +57,35 @@ def test_every_preset_trains(command, task, method):
         report = last_json(command("test", "--run_dir", "run", "--episodes", 2, "--trainer.precision", "32-true"))
         assert report["human_normalized"] == pytest.approx(report["return_mean"] / 4753.3)
         assert report["protocol"] | {"epsilon": 0.01, "repeat_action_probability": 0} == report["protocol"]
+
+
+@pytest.mark.parametrize("method", ["byol-explore", "hindsight", "icm", "rnd", "snd", "spr"])
+@pytest.mark.parametrize("task", ["minigrid", "atari"])
+def test_every_method_trains_and_continues(command, task, method):
+    flags = [*FIT[1:], "--data.burn_in", 4, "--data.num_envs", 1, "--evaluation.episodes", 0]
+    command("fit", "--config", task, "--config", method, *flags, "--model.normalization.threshold=none", "--steps=96")
+    command("fit", "--run_dir", "run", "--steps", 128)
+    assert [step for step, loss in curve("run", "loss/world_model") if math.isfinite(loss) and loss] == [96, 128]
+    assert any(reward > 0 for _, reward in curve("run", "curiosity/reward")) == (method != "spr")
+
+
+def test_the_documented_method_and_encoder_of_ones_own_train(command):
+    Path("mine.py").write_text(example("methods.md"))
+    mine = [
+        "--model.lifelong",
+        "mine.Reconstruction",
+        "--model.lifelong.width",
+        4,
+        "--model.encoder",
+        "mine.RawVectors",
+    ]
+    command(*FIT, *mine, "--model.episodic", "none", "--steps", 200)
+    weights = read_checkpoint(Path("run/checkpoints/last.ckpt"))["state_dict"]
+    assert weights["lifelong.layers.0.weight"].shape == (4, 16)
+    assert weights["q_network.encoder.join.0.weight"].shape == (16, 4)
+    assert curve("run", "curiosity/reward")[-1][1] > 0
+    command("export", "--run_dir", "run", "--out", "policy.pt", "--episodes", 1)
+    assert ExportedPolicy("policy.pt")(np.zeros(4)) in (0, 1)
 
 
 def test_the_published_options_train_together(command):

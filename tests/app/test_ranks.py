@@ -17,14 +17,16 @@ from support import TESTS, TINY_FLAGS, curve, finish, free_port, launch, summary
 
 FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
 TWO = ["--trainer.devices", 2]
+RND_ON_PIXELS = ["--config", "rnd", "--data.env", "toy_envs:Noise-v0", "--data.env_kwargs", "{space: dict}"]
 
 
 def test_two_ranks_learn_one_agent_from_their_own_experience_on_one_budget(command):
-    finish(launch(*FIT, *TWO, "--steps", 1000, "--trainer.callbacks", "probes.DumpRank"))
+    finish(launch(*FIT, *TWO, "--steps", 1000, "--trainer.callbacks", "probes.DumpRank", *RND_ON_PIXELS))
     first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     assert not set(first["observations"]) & set(second["observations"])
     torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
     assert first["weights"]["normalizer.mean"] > 0
+    assert first["weights"]["lifelong.whitenings.0.count"] > 0
     ladder = np.stack([first["epsilon"], second["epsilon"]], axis=1).ravel()
     np.testing.assert_allclose(ladder, np.geomspace(ladder[0], ladder[-1], 8))
 

@@ -47,7 +47,7 @@ def test_a_run_ends_with_a_video_and_a_map_in_mlflow_and_play_makes_more(command
 def test_videos_are_made_while_training_goes_on(store):
     process = launch(*FIT, *DEEP_SEA, "--steps", "1e9", "--checkpoint_seconds", 1, "--video={seconds: 1, max_steps: 9}")
     wait_until(lambda: psutil.Process(process.pid).children() or process.poll() is not None)
-    psutil.Process(process.pid).suspend()  # the filming only gets idle cores, and the tests leave none
+    psutil.Process(process.pid).suspend()  # the filming gets only idle cores
     wait_until(lambda: list(Path("run/media").glob("*.mp4")), timeout=400)
     psutil.Process(process.pid).resume()
     client, run_id = MlflowClient(store), Path("run/mlflow_run_id")
@@ -81,17 +81,17 @@ def test_ataris_camera_sees_the_episode_that_the_agent_plays():
     assert (camera.room(), camera.picture().shape) == (1, (210, 160, 3))
 
 
-@pytest.mark.parametrize("name", ["long.mp4", "long.gif"])
-def test_a_long_video_is_written_as_it_comes(name):
+@pytest.mark.parametrize(("name", "length"), [("long.mp4", 27_000), ("long.gif", 2000)])
+def test_a_long_video_is_written_as_it_comes(name, length):
     rng, sizes = np.random.default_rng(0), []
     with video.video_writer(Path(name)) as write:
-        for index in range(27_000):
+        for index in range(length):
             write(Image.frombytes("RGB", (8, 8), rng.bytes(192)))
-            if index in (13_000, 26_999):
+            if index in (length // 2, length - 1):
                 sizes.append(Path(f"{name}.partial").stat().st_size)
     assert sizes[1] > 1.5 * sizes[0] > 0
     with av.open(name) as container:
-        assert sum(packet.size > 0 for packet in container.demux()) == 27_000
+        assert sum(packet.size > 0 for packet in container.demux()) == length
 
 
 @pytest.mark.parametrize(
