@@ -58,13 +58,13 @@ SEEDS = {
     **{(task, "default"): 5 if task in TARGETS else 1 for task in TASKS},
     **{(name, "no-bonus"): 1 for name, task in TASKS.items() if task.solving_return is None},
     **{(task, "byol-explore"): 1 for task in ABLATED},
-    **{(task, "episodic"): 3 for task in ABLATED},
+    **{(task, "episodic"): 3 for task in ABLATED[:3]},
     **{("KeyCorridorS3R3", method): 2 for method in ("horizon-8", "unprioritised")},
     ("ObstructedMaze-2Dlh", "episodic"): 1,
-    ("DeepSea-20", "prior-alone"): 1,
+    **{("DeepSea-20", method): 1 for method in ("episodic", "prior-alone")},
     ("DoorKey-8x8", "two-ranks"): 3,
 }
-LONGER_BUDGETS = {("DoorKey-8x8", "byol-explore"): 400_000, ("DeepSea-20", "byol-explore"): 300_000}
+LONGER_BUDGETS = {("DoorKey-8x8", "byol-explore"): 150_000, ("DeepSea-20", "byol-explore"): 300_000}
 
 
 class Planned(NamedTuple):

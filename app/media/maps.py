@@ -32,7 +32,8 @@ def _cells(rows: list[dict[str, Any]]) -> Figure:
         for cell, count in (item for index in stretch for item in cells[index].items()):
             panel_counts[cell] += count
 
-    columns, lines = min(COLUMNS, len(counts)), math.ceil(len(counts) / COLUMNS)
+    lines = math.ceil(len(counts) / COLUMNS)
+    columns = math.ceil(len(counts) / lines)
     figure, norm = Figure(figsize=(1.2 + 1.8 * columns, 2 * lines), layout="constrained"), LogNorm(1, counts.max() + 1)
     for index, stretch in enumerate(stretches):
         panel = figure.add_subplot(lines, columns, index + 1, xticks=[], yticks=[])

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from ...datamodules.spec import Array
 
 HEIGHT, GAME_WIDTH, PANEL_WIDTH, MARGIN, LINE_HEIGHT = 420, 480, 320, 12, 22
-HISTORY = 150
+HISTORY, LEAST_SPAN = 150, 20  # steps in a plot
 SIGNALS = {"curiosity reward": "#f0b030", "extrinsic value": "#58b4f0", "beta x intrinsic value": "#50d090"}
 BACKGROUND, PLOT_BACKGROUND, TEXT = "#16181d", "#23262e", "#e8e8e8"
 
@@ -54,7 +54,7 @@ class Painter:
             top, bottom = top + LINE_HEIGHT, top + height - MARGIN
             pen.rectangle((left, top, right, bottom), PLOT_BACKGROUND)
             low, high = min(values.min(), 0), max(values.max(), 1e-6)
-            x = left + np.arange(len(values)) * (right - left) / (HISTORY - 1)
+            x = left + np.arange(len(values)) * (right - left) / max(len(values) - 1, LEAST_SPAN)
             y = bottom - (values - low) / (high - low) * (bottom - top)
             pen.line(np.stack([x, y], axis=1).ravel().tolist(), colour, 2)
         return frame

@@ -8,7 +8,7 @@ model:
     discounts: [0.95]
   backup:
     trace_decay: 0.5
-  win_bonus: 1.5  # a rewarded ending is always the goal here
+  win_bonus: 5  # a rewarded ending is always the goal here
   extrinsic_weight: 10
   learning_rate: 2e-3
   target_rate: 0.2
