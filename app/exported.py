@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -20,7 +20,7 @@ from ..modules.agent import Agent
 
 FORMAT_VERSION = 1
 ACTING_SETTINGS = ("network", "family", "backup", "episodic", "episodic_memory", "repeat_penalty", "encoder")
-ACTING_WEIGHTS = ("q_network.", "prior.")
+ACTING_WEIGHTS = ("q_network.", "prior.", "inverse_dynamics.projection.")
 
 
 def write_policy(file: BinaryIO, agent: Agent, settings: dict[str, Any], score: dict[str, Any]) -> None:
@@ -61,6 +61,7 @@ class ExportedPolicy:
             agent = Agent(spec, lifelong=None, **{key: settings[key] for key in ACTING_SETTINGS})
         agent.load_state_dict(agent.state_dict() | content["weights"])
         self._policy = agent.make_policy(1, with_novelty=False)
+        self._reads_rewards = agent.q_network.sizes.reads_rewards
         self._arm = np.array([content["arm"]])
         self._dither = EpsilonGreedy(np.array([self.score["protocol"]["epsilon"]]))
         self._rng = np.random.default_rng(seed)
@@ -71,9 +72,12 @@ class ExportedPolicy:
         """Call it with each reset of the environment."""
         self._first = np.ones(1, bool)
 
-    def __call__(self, observation: Any) -> int:
+    def __call__(self, observation: Any, reward: SupportsFloat | None = None) -> int:
+        """`reward` is that of the step which led here. Only a network that reads rewards needs it."""
+        is_needed = self._reads_rewards and not self._first[0]
+        require(reward is not None or not is_needed, "this policy reads rewards: call policy(observation, reward)")
         row = self._packed.pack(observation)[None].copy()
-        values, _ = self._policy(row, self._action, self._first, self._arm)
+        values, _ = self._policy(row, self._action, np.array([reward or 0]), self._first, self._arm)
         self._action, _ = self._dither(values, self._first, self._rng)
         self._first = np.zeros(1, bool)
         return int(self._action[0]) + self._packed.first_action

@@ -41,6 +41,38 @@ class Maze(gym.Env[NDArray[np.float32], np.int64]):
         return np.array(self._position, np.float32), self._reward * has_arrived, has_arrived, False, {}
 
 
+class NoisyTv(gym.Env[NDArray[Any], np.int64]):
+    """The maze, and a fifth action that shows fresh noise on a screen until the next step.
+
+    Args:
+        is_discrete: See the place and the noise as categories, where observations are compared to the byte.
+    """
+
+    SCREEN, SHADES = 4, 16
+
+    def __init__(self, is_discrete: bool = False) -> None:
+        self._maze = Maze()
+        sizes = [len(MAZE), len(MAZE[0]), *[self.SHADES + 1] * self.SCREEN]
+        as_numbers = gym.spaces.Box(0, len(MAZE[0]), (len(sizes),), np.float32)
+        self.observation_space = gym.spaces.MultiDiscrete(sizes) if is_discrete else as_numbers
+        self.action_space = gym.spaces.Discrete(len(MOVES) + 1)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[NDArray[Any], dict[str, Any]]:
+        super().reset(seed=seed)
+        self._place, _ = self._maze.reset()
+        return self._view(is_on=False), {}
+
+    def step(self, action: np.int64) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        if action == len(MOVES):
+            return self._view(is_on=True), 0.0, False, False, {}
+        self._place, reward, has_arrived, _, _ = self._maze.step(action)
+        return self._view(is_on=False), reward, has_arrived, False, {}
+
+    def _view(self, *, is_on: bool) -> NDArray[Any]:
+        screen = is_on * (1 + self.np_random.integers(self.SHADES, size=self.SCREEN))
+        return np.concatenate([self._place, screen]).astype(self.observation_space.dtype)
+
+
 class Lock(gym.Env[np.int64, np.int64]):
     """A code of `length` digits out of three. A wrong digit goes back to the start."""
 
@@ -62,4 +94,5 @@ class Lock(gym.Env[np.int64, np.int64]):
 
 
 gym.register("Maze-v0", Maze, max_episode_steps=200)
+gym.register("NoisyTv-v0", NoisyTv, max_episode_steps=200)
 gym.register("Lock-v0", Lock, max_episode_steps=100)

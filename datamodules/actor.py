@@ -39,7 +39,7 @@ class Actor:
         now = self.timestep
         for env in np.flatnonzero(now.first):
             self._arms[env] = self._choose_arm(self._rng)
-        values, novelty = self.policy(now.observation, self.action, now.first, self._arms)
+        values, novelty = self.policy(now.observation, self.action, now.reward, now.first, self._arms)
         self.action, self.action_prob = self._dither(values, now.first, self._rng)
         self.timestep = self.envs.step(self.action)
         continues = ~self.timestep.first

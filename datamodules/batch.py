@@ -24,6 +24,13 @@ class Batch(NamedTuple):
     age: Tensor  # [B] environment steps since the window began
     key: Tensor  # [B] names the window, for its new priority
 
+    def since(self, step: int) -> "Batch":
+        """The windows from `step` on. The fields that describe a whole window stay as they are."""
+        return Batch(*(field[:, step:] for field in self[:STEP_FIELDS]), *self[STEP_FIELDS:])
+
+
+STEP_FIELDS = Batch._fields.index("state")
+
 
 class Episode(NamedTuple):
     score: float  # undiscounted extrinsic return

@@ -26,8 +26,8 @@ class Policy(Protocol):
 
     def load_state_dict(self, state: dict[str, float]) -> None: ...
 
-    def __call__(self, observation: Array, action: Array, first: Array, arm: Array) -> Appraisal:
-        """See one observation for each environment, and the action that led to it."""
+    def __call__(self, observation: Array, action: Array, reward: Array, first: Array, arm: Array) -> Appraisal:
+        """See one observation for each environment, with the action that led to it and its reward."""
 
 
 class PolicySource(Protocol):

@@ -22,17 +22,18 @@ from ..datamodules.spec import EnvSpec
 from .cuda_graphs import graph_forward_and_backward
 from .curiosity import CalibratedByol, Dimensions, LifelongNovelty, Rollout
 from .curiosity.attempts import Attempts
+from .curiosity.bonus import Bonus
 from .curiosity.episodic import NEIGHBOURS, NearestNeighbours
 from .curiosity.normalizer import Normalization, RewardNormalizer
 from .diagnostics import diagnose
 from .family import PolicyFamily
 from .functional.masking import masked_mean
-from .functional.novelty import embedding_overlap, join_factors
+from .functional.novelty import embedding_overlap
 from .functional.prediction import action_loss
 from .functional.retrace import select
 from .networks.encoders import Encoder, EncoderInputs
 from .networks.prior import RandomPrior
-from .networks.q_network import Inputs, QNetwork
+from .networks.q_network import Inputs, QNetwork, latest_state
 from .networks.sizes import NetworkSizes
 from .networks.world_model import InverseDynamics
 from .policy import RecurrentPolicy
@@ -67,7 +68,8 @@ class Agent(LightningModule):
         inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It trains
             the features in which neighbours are sought.
         overlap_weight: Of the loss that spreads the embeddings over many directions, so that they cannot collapse.
-        target_rate: The share of the online weights that the EMA target takes on at each update.
+        target_rate: The share of the online weights that the EMA target takes on at each move.
+        target_period: Updates between those moves. With a `target_rate` of 1, the target is a periodic copy.
         optimizer: `soap` is Adam in coordinates that it learns for each layer.
         learning_rate: The optimizer's.
         adam_epsilon: Added to the gradients' deviation, by either optimizer.
@@ -98,8 +100,10 @@ class Agent(LightningModule):
         adam_epsilon: float = 1e-8,
         max_gradient_norm: float = 40.0,
         encoder: Callable[[EncoderInputs], Encoder] = Encoder,
+        target_period: int = 1,
     ) -> None:
         super().__init__()
+        require_within(1, target_period=target_period)
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
         require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
         require_within(0, repeat_penalty=repeat_penalty, overlap_weight=overlap_weight, win_bonus=win_bonus)
@@ -108,19 +112,24 @@ class Agent(LightningModule):
         require_positive(max_gradient_norm=max_gradient_norm, extrinsic_weight=extrinsic_weight)
         if episodic == "auto":
             episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
+        require(
+            not (network.reads_rewards and episodic == "first_visit"),
+            "first visits are counted after the network has acted, so reads_rewards needs episodic nearest_neighbours",
+        )
         self.spec = spec
         self.num_arms = family.size
-        self.state_size = network.state
+        self.state_size = network.state * (1 + network.separate)
         self.episodic = episodic
         self.episodic_memory = episodic_memory
         self.repeat_penalty = 0.0 if episodic == "none" else repeat_penalty
-        self.familiar_share = familiar_share
-        self.intrinsic_scale = intrinsic_scale
-        self.win_bonus = win_bonus
+        self.bonus = Bonus(
+            episodic != "none", familiar_share, intrinsic_scale, win_bonus, float(family.gammas()[1, -1])
+        )
         self.extrinsic_weight = extrinsic_weight
         self.inverse_dynamics_weight = inverse_dynamics_weight
         self.overlap_weight = overlap_weight
         self.target_rate = target_rate
+        self.target_period = target_period
         self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.adam_epsilon = adam_epsilon
@@ -130,7 +139,7 @@ class Agent(LightningModule):
         dimensions = Dimensions(network.embedding, network.state, spec.num_actions, new_encoder)
 
         def new_q_network() -> QNetwork:
-            return QNetwork(new_encoder(), network, family.size, spec.num_actions)
+            return QNetwork(new_encoder, network, family.size, spec.num_actions)
 
         with torch.device("meta"):  # counts the weights without allocating them
             outlines = torch.nn.ModuleList([new_q_network(), *([lifelong(dimensions)] if lifelong else [])])
@@ -150,20 +159,13 @@ class Agent(LightningModule):
     def forward(self, batch: Batch, burn_in: int) -> Update:
         """One update's loss. It changes no state: the callbacks do that."""
         rollout, q, q_target = self._unroll(batch, burn_in)
-        arrivals = slice(burn_in + 1, None)  # a step holds the transition that leads into it
-        action, valid, terminal = rollout.action, rollout.valid, batch.terminal[:, arrivals]
-        losses = self._embedding_losses(rollout)
+        arrivals, valid = batch.since(burn_in + 1), rollout.valid  # a step holds the transition that leads into it
+        losses, curiosity = self._curiosity(rollout, arrivals)
+        extrinsic = self.reward_scale(arrivals.reward * valid) if self.reward_scale else arrivals.reward * valid
+        reward = torch.stack([extrinsic, curiosity["reward"]], dim=-1)
 
-        uncertainty = lifelong = torch.zeros_like(valid, dtype=q.dtype)
-        if self.lifelong is not None:
-            losses["world_model"], uncertainty = self.lifelong(rollout)
-            lifelong = self.normalizer(uncertainty, valid)
-        episodic, extrinsic = batch.novelty[:, arrivals], batch.reward[:, arrivals] * valid
-        bonus = self._bonus(episodic=episodic, lifelong=lifelong, extrinsic=extrinsic, terminal=terminal, valid=valid)
-        reward = torch.stack([self.reward_scale(extrinsic) if self.reward_scale else extrinsic, bonus], dim=-1)
-
-        steps = Transitions(action, batch.action_prob[:, arrivals], reward, terminal, valid)
-        q_taken = select(q[:, :-1], action)
+        steps = Transitions(rollout.action, arrivals.action_prob, reward, arrivals.terminal, valid)
+        q_taken = select(q[:, :-1], rollout.action)
         errors = q_taken - self.targets(q_online=q.detach(), q_target=q_target, steps=steps)
         squared = errors.square().mean(-1) * batch.weight[:, None, None]
         extrinsic_loss, intrinsic_loss = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
@@ -174,71 +176,57 @@ class Agent(LightningModule):
             priority = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
             diagnostics = diagnose(
                 losses=losses,
-                curiosity={"uncertainty": uncertainty, "lifelong": lifelong, "episodic": episodic, "reward": bonus},
+                curiosity=curiosity,
                 terms=torch.stack([q_taken[:, :, 0, -1], self.targets.betas[-1] * q_taken[:, :, 1, -1]], dim=-1),
                 embedding=rollout.target_embedding,
                 valid=valid,
             )
             diagnostics["replay/sample_age"] = batch.age.mean()
         loss = torch.stack(list(losses.values())).sum()
-        return Update(loss, priority, self.normalizer.moments(uncertainty, valid), diagnostics)
+        return Update(loss, priority, self.normalizer.moments(curiosity["uncertainty"], valid), diagnostics)
 
     @torch.no_grad()
     def explain(self, batch: Batch, arm: int) -> tuple[Tensor, Tensor]:
         """The intrinsic reward [B, T], and Q_e and beta * Q_i [B, T + 1, 2] of the arm's best actions."""
         rollout, q, _ = self._unroll(batch, 0)
-        lifelong = batch.novelty[:, 1:]
-        if self.lifelong is not None:
-            lifelong = self.normalizer(self.lifelong(rollout).uncertainty, rollout.valid)
-        steps = {"episodic": batch.novelty, "extrinsic": batch.reward, "terminal": batch.terminal}
-        bonus = self._bonus(lifelong=lifelong, valid=rollout.valid, **{name: x[:, 1:] for name, x in steps.items()})
+        _, curiosity = self._curiosity(rollout, batch.since(1))
         best = select(q, self.targets.mixed(q)[:, :, arm].argmax(-1))[..., arm]
-        return bonus, torch.stack([best[..., 0], self.targets.betas[arm] * best[..., 1]], dim=-1)
+        return curiosity["reward"], torch.stack([best[..., 0], self.targets.betas[arm] * best[..., 1]], dim=-1)
 
     def _unroll(self, batch: Batch, burn_in: int) -> tuple[Rollout, Tensor, Tensor]:
         """One online and one target pass over the steps after the burn-in, and the values of each."""
-        inputs, state = Inputs(batch.observation, batch.action, batch.first), batch.state
+        inputs, state = Inputs(*(getattr(batch, name) for name in Inputs._fields)), batch.state
         window = Inputs(*(steps[:, burn_in:].contiguous() for steps in inputs))
         with torch.no_grad():
             if burn_in:
-                state = self.q_network.observe(Inputs(*(steps[:, :burn_in] for steps in inputs)), state)[1][:, -1]
-            target_embedding, target_belief = self.target_network.observe(window, state)
-            q_target = self.target_network.values(target_embedding, target_belief)
-        embedding, belief = self.q_network.observe(window, state)
-        q = self.q_network.values(embedding, belief)
+                state = latest_state(self.q_network.observe(Inputs(*(x[:, :burn_in] for x in inputs)), state)[1])
+            target_embeddings, target_beliefs = self.target_network.observe(window, state)
+            q_target = self.target_network.values(target_embeddings, target_beliefs)
+        embeddings, beliefs = self.q_network.observe(window, state)
+        q = self.q_network.values(embeddings, beliefs)
         if self.prior:
             prior = self.prior(window.observation)
             q, q_target = q + prior, q_target + prior
         steps = window.action[:, 1:], ~window.first[:, 1:], window.observation
         encoders = self.q_network.encoder, self.target_network.encoder
-        return Rollout(embedding, belief, target_embedding, *steps, *encoders), q, q_target
+        return Rollout(embeddings[0], beliefs[0], target_embeddings[0], *steps, *encoders), q, q_target
 
-    def _embedding_losses(self, rollout: Rollout) -> dict[str, Tensor]:
+    def _curiosity(self, rollout: Rollout, arrivals: Batch) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """Its losses; and [B, T] each, the intrinsic `reward` and what it is made of."""
         losses = {}
         if self.inverse_dynamics_weight:
             loss = action_loss(self.inverse_dynamics(rollout.embedding), rollout.action, rollout.valid)
             losses["inverse_dynamics"] = self.inverse_dynamics_weight * loss
         if self.overlap_weight:
             losses["overlap"] = self.overlap_weight * embedding_overlap(rollout.embedding)
-        return losses
-
-    def _bonus(
-        self, *, episodic: Tensor, lifelong: Tensor, extrinsic: Tensor, terminal: Tensor, valid: Tensor
-    ) -> Tensor:
-        """The intrinsic reward [B, T]."""
-        novelty = join_factors(
-            episodic=None if self.episodic == "none" else episodic,
-            lifelong=None if self.lifelong is None else lifelong,
-            floor=self.familiar_share,
-        )
-        if novelty is None:
-            return torch.zeros_like(extrinsic)
-        # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
-        bonus = self.intrinsic_scale * novelty * (valid & ~terminal)
-        if self.win_bonus:
-            usual_worth = masked_mean(bonus, valid) / (1 - self.targets.gammas[1, -1])
-            bonus = bonus + self.win_bonus * usual_worth * (terminal & (extrinsic > 0))
-        return bonus
+        uncertainty = lifelong = torch.zeros_like(arrivals.reward)
+        if self.lifelong is None:
+            bonus = self.bonus(arrivals, lifelong=None, trust=1.0)
+        else:
+            losses["world_model"], uncertainty, trust = self.lifelong(rollout)
+            lifelong = self.normalizer(uncertainty, rollout.valid)
+            bonus = self.bonus(arrivals, lifelong=lifelong, trust=trust)
+        return losses, {"uncertainty": uncertainty, "lifelong": lifelong, "episodic": arrivals.novelty, "reward": bonus}
 
     def training_step(self, batch: Batch) -> dict[str, Any]:
         burn_in = experience(self.trainer).burn_in
@@ -271,7 +259,7 @@ class Agent(LightningModule):
     def configure_callbacks(self) -> list[Callback]:
         """Supplied here, so that a user's own list of callbacks cannot drop them."""
         return [
-            EmaTarget(self.q_network, self.target_network, self.target_rate),
+            EmaTarget(self.q_network, self.target_network, self.target_rate, self.target_period),
             RewardStatistics(
                 update_normalizer=self.normalizer.update,
                 update_scale=self.reward_scale.update if self.reward_scale else None,
@@ -303,7 +291,7 @@ class Agent(LightningModule):
                 repeat_costs=self.repeat_penalty * self.targets.betas.cpu().numpy(),
                 pays_first_visits=self.episodic == "first_visit",
             )
-        if with_novelty and self.episodic == "nearest_neighbours":
+        if (with_novelty or self.q_network.sizes.reads_rewards) and self.episodic == "nearest_neighbours":
             novelty = NearestNeighbours(num_envs, self.episodic_memory, InverseDynamics.CONTROLLABLE_SIZE)
         return RecurrentPolicy(
             network=self.q_network,

@@ -11,7 +11,7 @@ from ..datamodules.spec import Array
 from .cuda_graphs import GraphedStep
 from .curiosity.attempts import Attempts
 from .curiosity.episodic import NearestNeighbours
-from .networks.q_network import Inputs, QNetwork
+from .networks.q_network import Inputs, QNetwork, latest_state
 
 
 class RecurrentPolicy:
@@ -47,7 +47,7 @@ class RecurrentPolicy:
             # Capturing runs the step. As a first step it leaves no trace in any memory.
             index, first = torch.zeros(len(state), dtype=torch.long), torch.ones(len(state), dtype=torch.bool)
             observation = torch.zeros(len(state), observation_bytes, dtype=torch.uint8)
-            self._step = GraphedStep(self._appraise, (observation, index, first, index), state.device)
+            self._step = GraphedStep(self._appraise, (observation, index, index.float(), first, index), state.device)
 
     @torch.no_grad()
     def refresh(self) -> None:
@@ -65,22 +65,28 @@ class RecurrentPolicy:
         if self._novelty:
             self._novelty.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
 
-    def __call__(self, observation: Array, action: Array, first: Array, arm: Array) -> Appraisal:
-        values, novelty = self._step(*map(torch.from_numpy, (observation, action, first, arm)))
+    def __call__(self, observation: Array, action: Array, reward: Array, first: Array, arm: Array) -> Appraisal:
+        values, novelty = self._step(*map(torch.from_numpy, (observation, action, reward.astype("f4"), first, arm)))
         appraisal = Appraisal(values.numpy(), novelty.numpy())
         return self._attempts.revise(appraisal, observation, action, first, arm) if self._attempts else appraisal
 
     @torch.no_grad()
-    def _appraise(self, observation: Tensor, action: Tensor, first: Tensor, arm: Tensor) -> tuple[Tensor, Tensor]:
-        is_mixed = self._dtype != torch.float32
-        with torch.autocast(self._state.device.type, self._dtype, enabled=is_mixed, cache_enabled=False):
-            step = Inputs(observation[:, None], action[:, None], first[:, None])
-            embedding, belief = self._network.observe(step, self._state)
-            q = self._network.values(embedding, belief)
+    def _appraise(
+        self, observation: Tensor, action: Tensor, reward: Tensor, first: Tensor, arm: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        with self._autocast():
+            embeddings = self._network.embed(observation[:, None])
+        novelty = torch.zeros_like(reward)
+        if self._novelty:
+            novelty = self._novelty(self._projection(embeddings[0][:, 0].float()), first)
+        with self._autocast():
+            step = Inputs(*(each[:, None] for each in (observation, action, reward, novelty, first)))
+            beliefs = self._network.remember(embeddings, step, self._state)
+            q = self._network.values(embeddings, beliefs)
             if self._prior:
                 q = q + self._prior(step.observation)
-        self._state.copy_(belief[:, 0])
-        values = self._mix(q)[self._envs, 0, arm]
-        if self._novelty is None:
-            return values, values.new_zeros(len(values))
-        return values, self._novelty(self._projection(embedding[:, 0].float()), first)
+        self._state.copy_(latest_state(beliefs))
+        return self._mix(q)[self._envs, 0, arm], novelty
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self._state.device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False)

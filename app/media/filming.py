@@ -71,5 +71,5 @@ def _moments(agent: Agent, actor: Actor, camera: Camera, arm: int) -> Iterator[M
 def _batch(steps: list[dict[str, np.ndarray]], state: np.ndarray, device: torch.device) -> Batch:
     fields = {name: torch.from_numpy(np.stack([step[name] for step in steps], axis=1)) for name in steps[0]}
     fields |= {name: fields[name].float() for name in ("reward", "novelty")} | {"state": torch.tensor(state).float()}
-    only_for_learning = torch.empty(0)
+    only_for_learning = torch.empty(0, 0)
     return Batch(*(fields.get(name, only_for_learning).to(device) for name in Batch._fields))

@@ -20,14 +20,23 @@ class CalibratedByol(LifelongNovelty):
         horizon: K, the number of steps predicted from each state.
         loss_weight: Of the world model's loss, beside the TD loss.
         hidden: The width of the world model.
+        noise_aversion: A step whose expected error is n times the usual earns n to the minus this of its bonus.
     """
 
-    def __init__(self, dimensions: Dimensions, horizon: int = 1, loss_weight: float = 0.01, hidden: int = 128) -> None:
+    def __init__(
+        self,
+        dimensions: Dimensions,
+        horizon: int = 1,
+        loss_weight: float = 0.01,
+        hidden: int = 128,
+        noise_aversion: float = 0.0,
+    ) -> None:
         super().__init__()
         require_within(1, horizon=horizon, hidden=hidden)
-        require_within(0, loss_weight=loss_weight)
+        require_within(0, loss_weight=loss_weight, noise_aversion=noise_aversion)
         self.horizon = horizon
         self.loss_weight = loss_weight
+        self.noise_aversion = noise_aversion
         self.world_model = CalibratedWorldModel(
             dimensions.state + dimensions.embedding, hidden, dimensions.embedding, dimensions.num_actions, horizon
         )
@@ -43,4 +52,7 @@ class CalibratedByol(LifelongNovelty):
         ratios = errors.detach() / expected
         calibration = ratios + expected.log()  # least where `expected` is the mean error
         loss = masked_mean(errors + CALIBRATION_WEIGHT * calibration, valid)
-        return Surprise(self.loss_weight * loss, attribute_errors(ratios.detach(), valid))
+        # The usual error is a harmonic mean, which stays low even when most of the batch is noise.
+        precision = expected[..., 0].detach().reciprocal()
+        trust = (precision / masked_mean(precision, rollout.valid)).clamp(max=1) ** self.noise_aversion
+        return Surprise(self.loss_weight * loss, attribute_errors(ratios.detach(), valid), trust)

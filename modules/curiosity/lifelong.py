@@ -32,6 +32,7 @@ class Rollout(NamedTuple):
 class Surprise(NamedTuple):
     loss: Tensor  # a scalar, added to the agent's loss
     uncertainty: Tensor  # [B, T] without gradient; the normaliser turns it into reward
+    trust: Tensor | float = 1.0  # [B, T] multiplies the whole bonus: near 0 where the outcome is noise
 
 
 class LifelongNovelty(nn.Module, ABC):

@@ -1,11 +1,13 @@
-"""The recurrent Q-network: a shared torso, and extrinsic and intrinsic heads for every arm."""
+"""The recurrent Q-network: extrinsic and intrinsic heads for every arm, on one torso or on one each."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..functional.rescaling import h
 from .encoders import Encoder
 from .gru import Recurrence
 from .layers import one_hot
@@ -15,15 +17,17 @@ from .sizes import NetworkSizes
 class Inputs(NamedTuple):
     observation: Tensor  # [B, T, bytes]
     action: Tensor  # [B, T] that led to the observation
+    reward: Tensor  # [B, T] extrinsic, for that action
+    novelty: Tensor  # [B, T] episodic, of the observation
     first: Tensor  # [B, T]
 
 
 class DuelingHead(nn.Module):
-    def __init__(self, input_size: int, hidden_size: int, num_arms: int, num_actions: int) -> None:
+    def __init__(self, sizes: NetworkSizes, num_arms: int, num_actions: int) -> None:
         super().__init__()
         self.num_arms = num_arms
-        self.hidden = nn.Linear(input_size, hidden_size)
-        self.output = nn.Linear(hidden_size, num_arms * (1 + num_actions))
+        self.hidden = nn.Linear(sizes.state + sizes.embedding, sizes.hidden)
+        self.output = nn.Linear(sizes.hidden, num_arms * (1 + num_actions))
         # A head that has seen no reward says exactly 0, and leaves the choice to the other.
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
@@ -37,25 +41,60 @@ class DuelingHead(nn.Module):
         return torch.add(advantage, value - advantage.mean(-1, keepdim=True))
 
 
-class QNetwork(nn.Module):
-    def __init__(self, encoder: Encoder, sizes: NetworkSizes, num_arms: int, num_actions: int) -> None:
+class Torso(nn.Module):
+    """An encoder, and a GRU over its embeddings."""
+
+    def __init__(self, encoder: Encoder, sizes: NetworkSizes, num_actions: int) -> None:
         super().__init__()
-        self.num_actions = num_actions
         self.encoder = encoder
-        self.input_projection = nn.Linear(sizes.embedding + num_actions, 3 * sizes.state)
+        self.input_projection = nn.Linear(sizes.embedding + num_actions + 2 * sizes.reads_rewards, 3 * sizes.state)
         self.recurrence = Recurrence(sizes.state)
-        head_sizes = (sizes.state + sizes.embedding, sizes.hidden, num_arms, num_actions)
-        self.extrinsic_head = DuelingHead(*head_sizes)
-        self.intrinsic_head = DuelingHead(*head_sizes)
 
-    def observe(self, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Embeddings [B, T, E] and recurrent states [B, T, H], starting from `state` [B, H]."""
-        embedding = self.encoder(inputs.observation)
-        action = one_hot(inputs.action, self.num_actions) & ~inputs.first.unsqueeze(-1)
-        drive = self.input_projection(torch.cat([embedding, action.to(embedding.dtype)], dim=-1))
-        return embedding, self.recurrence(drive, state, inputs.first)
 
-    def values(self, embedding: Tensor, belief: Tensor) -> Tensor:
+class QNetwork(Torso):
+    """It is itself the first torso, which the intrinsic head and the curiosity read."""
+
+    def __init__(
+        self, new_encoder: Callable[[], Encoder], sizes: NetworkSizes, num_arms: int, num_actions: int
+    ) -> None:
+        super().__init__(new_encoder(), sizes, num_actions)
+        self.sizes = sizes
+        self.num_actions = num_actions
+        self.extrinsic_head = DuelingHead(sizes, num_arms, num_actions)
+        self.intrinsic_head = DuelingHead(sizes, num_arms, num_actions)
+        self.extrinsic_torso = Torso(new_encoder(), sizes, num_actions) if sizes.separate else None
+
+    @property
+    def torsos(self) -> list[Torso]:
+        return [self, self.extrinsic_torso] if self.extrinsic_torso else [self]
+
+    def observe(self, inputs: Inputs, state: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Each torso's embeddings [B, T, E] and recurrent states [B, T, H]."""
+        embeddings = self.embed(inputs.observation)
+        return embeddings, self.remember(embeddings, inputs, state)
+
+    def embed(self, observation: Tensor) -> list[Tensor]:
+        return [torso.encoder(observation) for torso in self.torsos]
+
+    def remember(self, embeddings: list[Tensor], inputs: Inputs, state: Tensor) -> list[Tensor]:
+        """From `state` [B, H for each torso] on."""
+        arrival = one_hot(inputs.action, self.num_actions)
+        if self.sizes.reads_rewards:
+            arrival = torch.cat([arrival, h(torch.stack([inputs.reward, inputs.novelty], dim=-1))], dim=-1)
+        arrival = (arrival * ~inputs.first.unsqueeze(-1)).to(embeddings[0].dtype)
+        return [
+            torso.recurrence(torso.input_projection(torch.cat([embedding, arrival], dim=-1)), share, inputs.first)
+            for torso, embedding, share in zip(self.torsos, embeddings, state.split(self.sizes.state, -1), strict=True)
+        ]
+
+    def values(self, embeddings: list[Tensor], beliefs: list[Tensor]) -> Tensor:
         """[B, T, 2, arms, A]: the extrinsic values, then the intrinsic ones."""
-        features = torch.cat([embedding, belief.to(embedding.dtype)], dim=-1)
-        return torch.stack([self.extrinsic_head(features), self.intrinsic_head(features)], dim=2)
+        features = [
+            torch.cat([embedding, belief.to(embedding.dtype)], dim=-1)
+            for embedding, belief in zip(embeddings, beliefs, strict=True)
+        ]
+        return torch.stack([self.extrinsic_head(features[-1]), self.intrinsic_head(features[0])], dim=2)
+
+
+def latest_state(beliefs: list[Tensor]) -> Tensor:
+    return torch.cat([belief[:, -1] for belief in beliefs], dim=-1)

@@ -9,7 +9,7 @@ MAX_WIDTH = 10**7  # beyond it, torch cannot even count the weights
 
 @dataclass(frozen=True)
 class NetworkSizes:
-    """The widths of the Q-network.
+    """The shape of the Q-network.
 
     Args:
         channels: Of the convolutions: all three for pixels, the first two for grids.
@@ -17,6 +17,8 @@ class NetworkSizes:
         state: Of the GRU.
         hidden: Of the hidden layers in the heads, and in the encoder of vectors.
         waves: Sine features added to each vector of up to 32 numbers.
+        separate: Give the extrinsic values an encoder and a GRU of their own, as Agent57 does.
+        reads_rewards: Feed the GRU the latest reward and episodic novelty, beside the action.
     """
 
     channels: tuple[int, int, int] = (16, 32, 32)
@@ -24,6 +26,8 @@ class NetworkSizes:
     state: int = 64
     hidden: int = 128
     waves: int = 64
+    separate: bool = False
+    reads_rewards: bool = False
 
     def __post_init__(self) -> None:
         for channels in self.channels:

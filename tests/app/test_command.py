@@ -59,7 +59,7 @@ def test_every_preset_trains(command, task, method):
         assert report["protocol"] | {"epsilon": 0.01, "repeat_action_probability": 0} == report["protocol"]
 
 
-@pytest.mark.parametrize("method", ["byol-explore", "hindsight", "icm", "rnd", "snd", "spr"])
+@pytest.mark.parametrize("method", ["agent57", "byol-explore", "hindsight", "icm", "rnd", "snd", "spr"])
 @pytest.mark.parametrize("task", ["minigrid", "atari"])
 def test_every_method_trains_and_continues(command, task, method):
     flags = [*FIT[1:], "--data.burn_in", 4, "--data.num_envs", 1, "--evaluation.episodes", 0]

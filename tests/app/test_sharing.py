@@ -101,8 +101,9 @@ def test_a_long_video_is_written_as_it_comes(name, length):
         ["--config", "minigrid", "--data.env_kwargs", "{max_steps: 40}", "--data.warmup", 64],
         ["--data.env", "toy_envs:Corridor-v0", "--data.env_kwargs", "{length: 4}"],
         ["--data.env", "ALE/Freeway-v5", "--data.env_kwargs", "{max_num_frames_per_episode: 150}"],
+        ["--config", "agent57", "--data.env", "toy_envs:Corridor-v0", "--data.env_kwargs", "{length: 4}"],
     ],
-    ids=["priors", "repeat penalty", "actions from -1", "atari"],
+    ids=["priors", "repeat penalty", "actions from -1", "atari", "reads rewards"],
 )
 def test_an_exported_policy_takes_the_actions_of_test(command, monkeypatch, task):
     flags = ["--run_dir", "run", "--trainer.precision", "32-true", "--trainer.accelerator", "cpu"]
@@ -120,11 +121,11 @@ def test_an_exported_policy_takes_the_actions_of_test(command, monkeypatch, task
     shutil.rmtree("run")
 
     policy = ExportedPolicy("policy.pt")
-    observation, _ = policy.env.reset(seed=int(seeds[0]))
+    (observation, _), reward = policy.env.reset(seed=int(seeds[0])), None
     for expected in actions:
-        action = policy(observation)
+        action = policy(observation, reward)
         assert action - policy.env.action_space.start == expected
-        observation, _, terminated, truncated, _ = policy.env.step(action)
+        observation, reward, terminated, truncated, _ = policy.env.step(action)
     assert terminated or truncated
     assert policy.score["protocol"] == result["protocol"]
 

@@ -53,7 +53,7 @@ def test_the_bandit_tries_every_arm_then_follows_its_window():
 
 
 def indifferent_actor(counters, choose_arm):
-    def policy(observation, action, first, arm):
+    def policy(observation, action, reward, first, arm):
         policy.arms.append(arm.copy())
         return Appraisal(np.zeros((len(arm), 2)), np.zeros(len(arm)))
 

@@ -1,6 +1,7 @@
 """The agent's wiring, mostly through whole (tiny) runs."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,17 +11,19 @@ from explore57.callbacks.base import StreamCallback
 from explore57.modules.curiosity import ByolExplore, Hindsight, Icm, Rnd, Snd, Spr
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h_inverse
-from explore57.modules.networks.q_network import Inputs
+from explore57.modules.networks.q_network import Inputs, latest_state
 
-from support import fit, random_batch, tiny, wake_heads
+from support import TINY_NETWORK, fit, random_batch, tiny, wake_heads
 from toy_envs import SPACES
 
+AGENT57_NETWORK = replace(TINY_NETWORK, separate=True, reads_rewards=True)
 METHODS = {
     "default": {},
     "lifelong_only": {"episodic": "none", "lifelong": lambda dimensions: ByolExplore(dimensions, horizon=4)},
     "episodic_only": {"lifelong": None},
     "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "overlap_weight": 0},
     "prior_with_adam": {"family": PolicyFamily(prior_scale=1), "optimizer": "adam"},
+    "separate": {"network": AGENT57_NETWORK},
     **{method.__name__: {"lifelong": method} for method in (Hindsight, Icm, Rnd, Snd, Spr)},
 }
 
@@ -53,7 +56,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_through_an_ending(truncat
     agent, data = tiny("toy_envs:Counter-v0", env_kwargs, agent=settings, steps=2000, replay_ratio=4)
     fit(agent, data)
     zero = torch.zeros(1, 1, dtype=torch.long)
-    start = Inputs(zero.byte()[None], zero, ~zero.bool())
+    start = Inputs(zero.byte()[None], zero, zero, zero, ~zero.bool())
     q = agent.q_network.values(*agent.q_network.observe(start, torch.zeros(1, agent.state_size)))
     assert low < h_inverse(q[0, 0, 0]).mean() < high
 
@@ -97,6 +100,24 @@ def test_each_head_learns_from_its_own_reward(pixel_agent, field, moved, still):
     before, after = gradients(batch), gradients(batch._replace(**{field: getattr(batch, field) + 1}))
     assert not torch.allclose(before[0], after[0])
     assert torch.equal(before[1], after[1])
+
+
+def test_separate_networks_share_no_weight_and_each_reads_both_rewards():
+    agent, _ = tiny("toy_envs:Noise-v0", {"space": "grey"}, agent={"network": AGENT57_NETWORK})
+    wake_heads(agent)
+    batch = random_batch(agent.spec, agent.state_size)
+    rewards, weights = [batch.reward.requires_grad_(), batch.novelty.requires_grad_()], [*agent.q_network.parameters()]
+    _, q, _ = agent._unroll(batch, 0)
+    reached = [
+        [
+            each is not None and bool(each.any())
+            for each in torch.autograd.grad(
+                head.square().sum(), rewards + weights, retain_graph=True, allow_unused=True
+            )
+        ]
+        for head in q.unbind(2)
+    ]
+    assert [a + b for a, b in zip(*reached, strict=True)] == [2, 2, *[1] * len(weights)]
 
 
 def test_burn_in_sets_the_state_but_is_not_trained_on(pixel_agent):
@@ -145,6 +166,15 @@ def test_the_target_follows_at_its_rate():
         torch.testing.assert_close(target, 0.75 * old + 0.25 * online)
 
 
+@pytest.mark.parametrize("updates", [2, 3, 4])
+def test_a_periodic_target_is_a_copy_only_just_after_its_period(updates):
+    agent, data = tiny("CartPole-v1", agent={"target_rate": 1, "target_period": 3})
+    start = copy.deepcopy(agent.q_network)
+    fit(agent, data, max_steps=updates)
+    old, online, target = (each.recurrence.weight for each in (start, agent.q_network, agent.target_network))
+    assert (torch.equal(target, old), torch.equal(target, online)) == (updates < 3, updates == 3)
+
+
 @pytest.mark.parametrize("episodic", ["first_visit", "nearest_neighbours"])
 def test_a_revisit_earns_less_until_the_episode_ends(episodic):
     agent, data = tiny("toy_envs:Ring-v0", agent={"episodic": episodic}, num_envs=1, steps=200, warmup=1000)
@@ -155,13 +185,14 @@ def test_a_revisit_earns_less_until_the_episode_ends(episodic):
     assert (second_lap < next_episode / 5).all()
 
 
-def test_the_stored_state_is_the_one_that_the_learner_would_reach():
-    agent, data = tiny("CartPole-v1", num_envs=1, steps=200, warmup=1000)
+@pytest.mark.parametrize("network", [TINY_NETWORK, AGENT57_NETWORK])
+def test_the_stored_state_is_the_one_that_the_learner_would_reach(network):
+    agent, data = tiny("CartPole-v1", agent={"network": network}, num_envs=1, steps=200, warmup=1000)
     fit(agent, data)
     batch = data.stream.sampler.sample(200)
     period = data.sequence_period
-    inputs = Inputs(batch.observation[:, :period], batch.action[:, :period], batch.first[:, :period])
-    reached = agent.q_network.observe(inputs, batch.state)[1][:, -1]
+    inputs = Inputs(*(getattr(batch, name)[:, :period] for name in Inputs._fields))
+    reached = latest_state(agent.q_network.observe(inputs, batch.state)[1])
     stored = data.replay.chunks_from(0).state[batch.key // period + 1]
     np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
 
@@ -195,7 +226,7 @@ def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, m
     agent.q_network.extrinsic_head.output.bias.data.view(4, 3)[:, 1] = 0.07  # it prefers action 0
     policy, action, taken = agent.make_policy(1, with_novelty=False), np.zeros(1, int), []
     for step in range(4):
-        values, _ = policy(np.zeros((1, 1), np.uint8), action, np.array([step == 0]), np.array([arm]))
+        values, _ = policy(np.zeros((1, 1), np.uint8), action, action, np.array([step == 0]), np.array([arm]))
         action = values.argmax(axis=1)
         taken += action.tolist()
     assert taken == ([0, 0, 1, 0] if moves_on else [0] * 4)
@@ -211,7 +242,8 @@ def test_acting_and_learning_see_one_prior_and_only_in_the_intrinsic_values():
     assert not seen["q_online"][:, :, 0].any()
     assert seen["q_online"][:, :, 1].std().item() == pytest.approx(2, rel=0.02)
     arms = np.arange(4)
-    values, _ = agent.make_policy(4, with_novelty=False)(batch.observation[:, 0].numpy(), arms * 0, arms >= 0, arms)
+    policy = agent.make_policy(4, with_novelty=False)
+    values, _ = policy(batch.observation[:, 0].numpy(), arms * 0, arms * 0, arms >= 0, arms)
     np.testing.assert_allclose(values, agent.targets.mixed(seen["q_online"])[arms, 0, arms], atol=1e-5)
 
 

@@ -53,7 +53,8 @@ def test_the_graphed_policy_matches_the_cpus(episodic):
             for policy in policies:
                 policy.refresh()
         observation = rng.integers(2, size=(5, 4)).astype(np.float32).view(np.uint8)
-        inputs = observation, rng.integers(2, size=5), (rng.random(5) < 0.1) | (step == 0), rng.integers(4, size=5)
+        first = (rng.random(5) < 0.1) | (step == 0)
+        inputs = observation, rng.integers(2, size=5), rng.random(5), first, rng.integers(4, size=5)
         for expected, result in zip(*(policy(*inputs) for policy in policies), strict=True):
             np.testing.assert_allclose(result, expected, rtol=0.02, atol=2e-3)
     np.testing.assert_allclose(*(policy.recurrent_state() for policy in policies), atol=5e-3)

@@ -36,7 +36,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
                 difference = functional.normalize(guess, dim=0) - functional.normalize(target[b, end] - center, dim=0)
                 errors[b, end, end - start] = difference.square().sum().item()
 
-    loss, uncertainty = model(rollout(target, belief, target, action, valid))
+    loss, uncertainty, _ = model(rollout(target, belief, target, action, valid))
     assert loss.item() == pytest.approx(2 * sum(errors.values()) / len(errors), rel=1e-5)
     by_horizon = {k: [error for key, error in errors.items() if key[2] == k] for _, _, k in errors}
     typical = {k: sum(values) / len(values) for k, values in by_horizon.items()}
@@ -67,7 +67,7 @@ def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
             ratios[b, start, k] = error / (expected[k] + 0.02)
             losses.append(error + 0.1 * (ratios[b, start, k] + math.log(expected[k] + 0.02)))
 
-    loss, uncertainty = model(rollout(embedding, belief, target, action, valid))
+    loss, uncertainty, _ = model(rollout(embedding, belief, target, action, valid))
     torch.testing.assert_close(loss, 2 * torch.stack(losses).mean())
     torch.testing.assert_close(uncertainty, attribute_errors(ratios, ratios > 0))
 

@@ -1,0 +1,37 @@
+# Agent57 as published. The task's preset still sets the sizes and the optimizer.
+data:
+  priority_exponent: 0.9
+  importance_exponent: 0
+  max_epsilon: 0.4
+  min_epsilon: 0.00026  # 0.4 ** 9
+  max_repeat: 1
+model:
+  network:
+    separate: true
+    reads_rewards: true
+  family:
+    size: 32
+    max_beta: 0.3
+    beta_spacing: sigmoid
+    discounts: [0.9999, 0.997, 0.99]
+    intrinsic_discount: null
+    prior_scale: 0
+  backup:
+    trace: retrace
+    trace_decay: 0.95
+    advantage_learning: 0
+  target_rate: 1
+  target_period: 1500
+  # NGU's reward: episodic * clip(1 + (error - mean) / deviation, 1, 5)
+  episodic: nearest_neighbours
+  episodic_memory: 30_000
+  lifelong:
+    class_path: explore57.modules.curiosity.Rnd
+  normalization:
+    standardize: true
+    threshold: none
+  familiar_share: 1
+  repeat_penalty: 0
+  win_bonus: 0
+  overlap_weight: 0
+  scale_rewards: false
