@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .layers import product_dtype
+
 
 class Recurrence(nn.Module):
     """The hidden-to-hidden half of a GRU. The caller projects the inputs, for all steps at once."""
@@ -19,12 +21,10 @@ class Recurrence(nn.Module):
 
     def forward(self, drive: Tensor, state: Tensor, first: Tensor) -> Tensor:
         """States [B, T, H], from projected inputs [B, T, 3H]. Where `first` [B, T], the state starts at 0."""
-        device = drive.device.type
-        product_dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else state.dtype
         drive = drive.transpose(0, 1).to(state.dtype)
         keep = (~first).to(state.dtype).t().unsqueeze(-1)
-        weight = self.weight.to(product_dtype)
-        with torch.autocast(device, enabled=False):
+        weight = self.weight.to(product_dtype(drive.device, state.dtype))
+        with torch.autocast(drive.device.type, enabled=False):
             if torch.is_grad_enabled():
                 states: Tensor = _Scan.apply(drive, state, keep, weight)  # type: ignore[no-untyped-call]
             else:

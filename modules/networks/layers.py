@@ -8,6 +8,11 @@ def perceptron(input_size: int, hidden_size: int, output_size: int) -> nn.Sequen
     return nn.Sequential(nn.Linear(input_size, hidden_size), nn.ReLU(inplace=True), nn.Linear(hidden_size, output_size))
 
 
+def product_dtype(device: torch.device, plain: torch.dtype) -> torch.dtype:
+    """The type in which matrices are multiplied here: autocast's, or else `plain`."""
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else plain
+
+
 def one_hot(action: Tensor, num_actions: int) -> Tensor:
     return action.unsqueeze(-1) == torch.arange(num_actions, device=action.device)
 

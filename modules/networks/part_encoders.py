@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.spec import Part
-from .layers import convolve
+from .layers import convolve, product_dtype
 
 CPU_FRAMES_AT_ONCE = 128  # their feature maps stay in cache
 HIGHEST_FREQUENCY, WAVE_AMPLITUDE = 30.0, 0.3
@@ -39,8 +39,11 @@ class PixelEncoder(nn.Module):
         if frames.is_cpu and len(frames) > CPU_FRAMES_AT_ONCE:
             return torch.cat([self(some) for some in frames.split(CPU_FRAMES_AT_ONCE)])
         frames = frames[:, : self.rows * self.PATCH, : self.columns * self.PATCH]
-        patches = frames.reshape(len(frames), self.rows, self.PATCH, self.columns, -1).transpose(2, 3)
-        return convolve(self.layers, patches.flatten(3) / self.scale)
+        # Four bytes move as fast as one. The copy aligns them.
+        words = frames.clone(memory_format=torch.contiguous_format).flatten(2).view(torch.int32)
+        patches = words.view(len(frames), self.rows, self.PATCH, self.columns, -1).transpose(2, 3).contiguous()
+        patches = patches.flatten(3).view(frames.dtype).to(product_dtype(frames.device, torch.float32))
+        return convolve(self.layers, patches.div_(self.scale))
 
 
 class OneHot(nn.Module):
