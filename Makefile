@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: demo test lint wheel gpu
+.PHONY: demo test lint wheel speed gpu
 
 demo: $(READY)
 	$(BIN)/explore57 fit --config demo
@@ -22,6 +22,17 @@ wheel: $(READY)
 	rm -rf build dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	.ci/check-install dist/*.whl
+
+SPEED := $(BIN)/python benchmarks/speed.py
+speed: $(READY)
+	$(SPEED) --config atari --steps 45_000
+	$(SPEED) --config atari-small --data.env ALE/Seaquest-v5 --steps 40_000
+	$(SPEED) --config minigrid --steps 20_000
+	$(SPEED) --config minigrid --data.env MiniGrid-FourRooms-v0 --data.num_envs 64 --data.batch_size 64 \
+		--model.network.state 256 --steps 20_000
+	$(SPEED) --data.env tasks:Maze-v0 --steps 30_000
+	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/commands.py
 
 gpu: $(READY)
 	$(BIN)/pytest -q tests/modules/test_cuda.py

@@ -35,15 +35,17 @@ TASKS = {
     "Maze-1": Task("--data.env tasks:Maze-v0", 100_000, 100_000),
     "Maze-10000": Task('--data.env tasks:Maze-v0 --data.env_kwargs {"reward":10000}', 100_000, 100_000),
     "Lock": Task("--data.env tasks:Lock-v0", 100_000, 100_000),
+    "NoisyTv": Task("--data.env tasks:NoisyTv-v0", 100_000, 100_000),
+    "NoisyTv-discrete": Task("--data.env tasks:NoisyTv-v0 --data.env_kwargs.is_discrete true", 100_000, 100_000),
     "CartPole": Task("--data.env CartPole-v1", 200_000, 200_000, solving_return=475),
     "MountainCar": Task("--data.env MountainCar-v0", 200_000, 200_000, solving_return=-120),
     "Acrobot": Task("--data.env Acrobot-v1", 200_000, 200_000, solving_return=-100),
 }
 
+PRESETS = ["no-bonus", "byol-explore", "hindsight", "rnd", "snd", "icm", "spr", "agent57"]
 METHODS = {
     "default": "",
-    "no-bonus": "--config no-bonus",
-    "byol-explore": "--config byol-explore",
+    **{preset: f"--config {preset}" for preset in PRESETS},
     # At this scale, a first visit earns as much as it does on average with the world model.
     "episodic": "--model.lifelong null --model.family.prior_scale 0 --model.intrinsic_scale 0.1",
     "prior-alone": "--model.lifelong null --model.episodic none",
@@ -53,28 +55,25 @@ METHODS = {
 }
 
 TARGETS = list(TASKS)[:7]
-ABLATED = ["DoorKey-8x8", "MultiRoom-N4-S5", "KeyCorridorS3R3", "DeepSea-20"]
+COMPARED = ["DoorKey-8x8", "MultiRoom-N4-S5", "DeepSea-20"]
 SEEDS = {
     **{(task, "default"): 5 if task in TARGETS else 1 for task in TASKS},
     **{(name, "no-bonus"): 1 for name, task in TASKS.items() if task.solving_return is None},
-    **{(task, "byol-explore"): 1 for task in ABLATED},
-    **{(task, "episodic"): 3 for task in ABLATED[:3]},
+    **{(task, method): 3 for task in COMPARED for method in PRESETS},
+    ("KeyCorridorS3R3", "byol-explore"): 1,
+    **{("NoisyTv", method): 3 for method in ("default", "byol-explore", "hindsight")},
+    **{(task, "episodic"): 3 for task in TARGETS[:3]},
     **{("KeyCorridorS3R3", method): 2 for method in ("horizon-8", "unprioritised")},
     ("ObstructedMaze-2Dlh", "episodic"): 1,
     **{("DeepSea-20", method): 1 for method in ("episodic", "prior-alone")},
     ("DoorKey-8x8", "two-ranks"): 3,
 }
-LONGER_BUDGETS = {("DoorKey-8x8", "byol-explore"): 150_000, ("DeepSea-20", "byol-explore"): 300_000}
 
 
 class Planned(NamedTuple):
     task: str
     method: str
     seed: int
-
-    @property
-    def control_budget(self) -> int:
-        return LONGER_BUDGETS.get((self.task, self.method), TASKS[self.task].control_budget)
 
     def __str__(self) -> str:
         return f"{self.task}/{self.method}/{seed_folder(self.seed)}"

@@ -8,12 +8,12 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import psutil
 from mlflow import MlflowClient
+from timing import COMMAND, scratch_folder
 
 from explore57.datamodules.files import read_rows
 
@@ -41,7 +41,7 @@ def main() -> None:
     server = psutil.Popen([sys.executable, "-m", *serve, "--backend-store-uri=sqlite:///mlflow.db"], **quiet)
     os.environ["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
     fit = ["fit", "--steps=1e9", "--reporting.every=1000", "--evaluation.episodes=0", "--run_dir=run"]
-    training = subprocess.Popen([sys.executable, "-m", "explore57.app", *fit], **quiet)
+    training = subprocess.Popen([*COMMAND, *fit], **quiet)
     try:
         while not Path("run/mlflow_run_id").exists():
             assert (server.poll(), training.poll()) == (None, None)
@@ -64,6 +64,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with scratch_folder():
         main()

@@ -3,39 +3,27 @@
 python benchmarks/speed.py --config atari --steps 40_000      # takes any flag of `explore57 fit`
 """
 
-import os
 import resource
 import sys
-import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from lightning.pytorch import LightningModule, Trainer
+from timing import scratch_folder, seconds_per_call
 
 from explore57.app.fit import FitCLI
 from explore57.callbacks.base import StreamCallback
+from explore57.datamodules.evaluation import STEPS_PER_YIELD
+from explore57.datamodules.module import MAX_EVALUATION_ENVS
 from explore57.datamodules.protocols import Experience
 
-SECONDS_PER_PART = 3.0
 SETTLING_UPDATES = 3  # the first ones capture graphs and fill caches
-
-
-def seconds_per_call(work: Callable[[], object]) -> float:
-    def finish() -> float:
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
-    work()
-    start, calls = finish(), 0
-    while time.perf_counter() - start < SECONDS_PER_PART:
-        work()
-        calls += 1
-    return (finish() - start) / calls
 
 
 class Stopwatch(StreamCallback):
@@ -45,10 +33,31 @@ class Stopwatch(StreamCallback):
         self.cli = cli
         self.marks: list[tuple[float, int]] = []
         self.rows: dict[str, str] = {}
+        self.spent: Counter[str] = Counter()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.start_up = time.time() - psutil.Process().create_time()
+        stream = self.cli.datamodule.stream
+        for owner, method, part in (
+            (stream, "collect", "acting"),
+            (stream.replay, "add", "storing"),
+            (stream.sampler, "sample", "sampling"),
+            (trainer.strategy, "optimizer_step", "updates"),  # its closure holds the forward and backward passes
+        ):
+            setattr(owner, method, self._timed(part, getattr(owner, method)))
+
+    def _timed(self, part: str, work: Callable[..., object]) -> Callable[..., object]:
+        def timed(*args: object, **kwargs: object) -> object:
+            start, result = time.perf_counter(), work(*args, **kwargs)
+            self.spent[part] += bool(self.marks) * (time.perf_counter() - start)
+            return result
+
+        return timed
 
     def on_block_end(self, trainer: Trainer, data: Experience) -> None:
         if trainer.global_step >= SETTLING_UPDATES and data.env_steps < data.steps:
             self.marks.append((time.perf_counter(), data.env_steps))
+            self.spent_at_last_mark = self.spent.copy()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = self.cli.datamodule
@@ -61,14 +70,19 @@ class Stopwatch(StreamCallback):
         emulator, acting = self._emulator_rate(), self._acting_rate()
         sampling = seconds_per_call(lambda: data.stream.sampler.sample(data.env_steps))
         update = self._update_seconds(trainer)
-        updates_per_second = rate * data.stream.updates_per_step
+        shares = {part: seconds / (end - start) for part, seconds in self.spent_at_last_mark.items()}
+        shares["logging and Lightning"] = 1 - sum(shares.values())
+        evaluation = self._evaluation_rate()
         self.rows = {
+            "start-up": f"{self.start_up:.1f} s",
             "environments alone": f"{emulator:,.0f} steps/s on {data.ranks.cores} cores",
             "matrix product": f"{self._gigaflops():,.0f} GFLOP/s in {trainer.precision}",
             "acting alone": f"{acting:,.0f} steps/s, {acting / emulator:.0%} of the environments' rate",
-            "sampling a batch": f"{sampling * 1e3:.2f} ms, {sampling * updates_per_second:.0%} of the run",
-            "an update": f"{update * 1e3:.1f} ms, {update * updates_per_second:.0%} of the run",
+            "sampling a batch": f"{sampling * 1e3:.2f} ms",
+            "an update": f"{update * 1e3:.1f} ms",
             "fit, end to end": f"{rate:,.0f} steps/s, {rate / emulator:.0%} of the environments' rate",
+            "its main thread": ", ".join(f"{part} {share:.1%}" for part, share in sorted(shares.items())),
+            "evaluating": f"{evaluation:,.0f} steps/s, {evaluation / emulator:.0%} of the environments' rate",
             "replay": f"{stored_bytes / steps:.0f} bytes a step, over {steps:,} steps",
             "peak memory": f"{peak_bytes / 1e9:.2f} GB",
         }
@@ -89,6 +103,12 @@ class Stopwatch(StreamCallback):
         data = self.cli.datamodule
         block = data.sequence_period
         return block * data.layout.num_envs / seconds_per_call(lambda: list(data.stream.collect(block)))
+
+    def _evaluation_rate(self) -> float:
+        """Of the environments' steps, once they have loaded."""
+        playing = self.cli.datamodule.play(10**6, arm=0, series=0)
+        next(playing)
+        return MAX_EVALUATION_ENVS * STEPS_PER_YIELD / seconds_per_call(lambda: next(playing))
 
     def _update_seconds(self, trainer: Trainer) -> float:
         data, agent, optimizer = self.cli.datamodule, self.cli.model, trainer.optimizers[0]
@@ -113,11 +133,10 @@ class Stopwatch(StreamCallback):
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
-        cli = FitCLI([*sys.argv[1:], "--run_dir", f"{folder}/run", "--evaluation.episodes", "0"])
-        stopwatch = Stopwatch(cli)
-        cli.trainer.callbacks.append(stopwatch)
+    cli = FitCLI([*sys.argv[1:], "--run_dir=run", "--evaluation.episodes=0", "--video.max_steps=0"])
+    stopwatch = Stopwatch(cli)
+    cli.trainer.callbacks.append(stopwatch)
+    with scratch_folder():
         cli.fit()
     print("", *(f"{name:<20} {value}" for name, value in stopwatch.rows.items()), sep="\n")
 

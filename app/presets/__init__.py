@@ -6,7 +6,7 @@ from pathlib import Path
 from ...datamodules.errors import InputError
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
-BASES = {"demo": ["minigrid"]}
+BASES = {"demo": ["minigrid"], "atari-small": ["atari"], "atari-100k": ["atari", "atari-small"]}
 
 
 def find_configs(name: str) -> list[Path]:

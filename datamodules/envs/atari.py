@@ -25,6 +25,7 @@ AGENT57_PROTOCOL: dict[str, Any] = {
     "max_num_frames_per_episode": 108_000,
     "img_height": 84,
     "img_width": 84,
+    "evaluation_epsilon": 0.01,
 }
 
 
@@ -36,11 +37,12 @@ class AtariTask:
         self._name = name
         self._game = gym.spec(name).kwargs["game"]
         self._protocol = _checked_protocol(kwargs)
+        evaluation_epsilon = self._protocol.pop("evaluation_epsilon")  # all else is the emulator's
         shape = (self._protocol["img_height"], self._protocol["img_width"], 1)
         self.spec = EnvSpec(
             parts=(Part("pixels", shape, "uint8", (255.0,)),),
             num_actions=len(self.make_vector(1, 1).ale.get_action_set()),
-            evaluation_epsilon=0.01,
+            evaluation_epsilon=evaluation_epsilon,
             protocol=self._protocol,
         )
 
@@ -74,7 +76,7 @@ def _checked_protocol(kwargs: dict[str, Any]) -> dict[str, Any]:
     for key in kwargs:
         require(key in AGENT57_PROTOCOL, f"{key} is none of its settings: {', '.join(AGENT57_PROTOCOL)}")
     protocol = AGENT57_PROTOCOL | kwargs
-    require_within(0, 1, repeat_action_probability=protocol["repeat_action_probability"])
+    require_within(0, 1, **{key: protocol[key] for key in ("repeat_action_probability", "evaluation_epsilon")})
     require_within(0, noop_max=protocol["noop_max"])
     require_within(1, **{key: protocol[key] for key in ("frameskip", "max_num_frames_per_episode")})
     require_within(MIN_IMAGE_SIDE, 210, **{key: protocol[key] for key in ("img_height", "img_width")})

@@ -29,7 +29,7 @@ class CalibratedByol(LifelongNovelty):
         horizon: int = 1,
         loss_weight: float = 0.01,
         hidden: int = 128,
-        noise_aversion: float = 0.0,
+        noise_aversion: float = 0.5,
     ) -> None:
         super().__init__()
         require_within(1, horizon=horizon, hidden=hidden)

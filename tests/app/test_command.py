@@ -44,19 +44,21 @@ def test_a_run_leaves_its_directory_its_curves_and_a_result(command, store):
     assert report["protocol"] == {"env": "toy_envs:Counter-v0", "epsilon": 0}
 
 
-@pytest.mark.parametrize("task", ["demo", "minigrid", "deep-sea", "gym", "atari"])
+@pytest.mark.parametrize("task", ["demo", "minigrid", "deep-sea", "gym", "atari", "atari-100k"])
 @pytest.mark.parametrize("method", [[], ["--config", "no-bonus"]])
 def test_every_preset_trains(command, task, method):
-    short = {"atari": "max_num_frames_per_episode: 200", "demo": "max_steps: 9", "minigrid": "max_steps: 9"}
-    changes = ["--data.burn_in", 4, "--data.env_kwargs", f"{{{short.get(task, '')}}}", "--steps", 128]
+    short = dict.fromkeys(["demo", "minigrid"], ("--data.env_kwargs.max_steps", 9))
+    short["atari"] = "--data.env_kwargs.max_num_frames_per_episode", 200
+    changes = ["--data.burn_in", 4, "--data.sequence_period", 4, "--steps", 128, *short.get(task.split("-")[0], [])]
     for _ in range(2):  # the second time, over the stored settings
         command("fit", "--config", task, *method, *FIT[1:], *changes, "--trainer.precision", "32-true")
     assert summary("run")["updates"] > 1
     assert (curve("run", "curiosity/reward")[-1][1] > 0) == (not method)
-    if task == "atari":
+    if task.startswith("atari"):
         report = last_json(command("test", "--run_dir", "run", "--episodes", 2, "--trainer.precision", "32-true"))
         assert report["human_normalized"] == pytest.approx(report["return_mean"] / 4753.3)
-        assert report["protocol"] | {"epsilon": 0.01, "repeat_action_probability": 0} == report["protocol"]
+        protocol = [report["protocol"][key] for key in ("epsilon", "full_action_space", "repeat_action_probability")]
+        assert protocol == ([0.01, True, 0] if task == "atari" else [0.001, False, 0])
 
 
 @pytest.mark.parametrize("method", ["agent57", "byol-explore", "hindsight", "icm", "rnd", "snd", "spr"])

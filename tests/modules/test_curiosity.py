@@ -51,12 +51,12 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
 @torch.no_grad()
 def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
     batch, length = 3, 9
-    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0)
+    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, noise_aversion=0.7)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     embedding, target = torch.randn(2, batch, length + 1, 4) + 1
     belief, unit = torch.randn(batch, length + 1, 6), functional.normalize(target - target[:, 1:][valid].mean(0), dim=2)
 
-    losses, ratios = [], torch.zeros(batch, length, horizon)
+    losses, ratios, precision = [], torch.zeros(batch, length, horizon), torch.zeros(batch, length)
     for b, start, k in itertools.product(range(batch), range(length), range(horizon)):
         if start + k < length and valid[b, start : start + k + 1].all():
             plan = functional.pad(action[b, start : start + k + 1], (0, horizon - k - 1))
@@ -64,12 +64,13 @@ def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
                 torch.cat([belief[b, start], embedding[b, start]]), unit[b, start], plan
             )
             error = (functional.normalize(guess[k], dim=0) - unit[b, start + k + 1]).square().sum()
-            ratios[b, start, k] = error / (expected[k] + 0.02)
+            ratios[b, start, k], precision[b, start] = error / (expected[k] + 0.02), 1 / (expected[0] + 0.02)
             losses.append(error + 0.1 * (ratios[b, start, k] + math.log(expected[k] + 0.02)))
 
-    loss, uncertainty, _ = model(rollout(embedding, belief, target, action, valid))
+    loss, uncertainty, trust = model(rollout(embedding, belief, target, action, valid))
     torch.testing.assert_close(loss, 2 * torch.stack(losses).mean())
     torch.testing.assert_close(uncertainty, attribute_errors(ratios, ratios > 0))
+    torch.testing.assert_close(trust[valid], (precision[valid] / precision[valid].mean()).clamp(max=1) ** 0.7)
 
 
 @pytest.mark.parametrize(("method", "prefers_noise"), [(ByolExplore, True), (CalibratedByol, False)])

@@ -150,7 +150,7 @@ def test_augmentation_is_a_crop_of_the_padded_frame_at_another_brightness():
 
 
 def trained(method, walk):
-    """The method's uncertainty as a function of a walk, after it has learned from `walk`."""
+    """The method's surprise as a function of a walk, after it has learned from `walk`."""
     model, encoder = build(method, PLACES)
     encoder.requires_grad_(False)
     optimizer = torch.optim.Adam([weight for weight in model.parameters() if weight.requires_grad], 3e-3)
@@ -162,7 +162,7 @@ def trained(method, walk):
         optimizer.zero_grad()
         surprise(*walk()).loss.backward()
         optimizer.step()
-    return lambda *steps: surprise(*steps).uncertainty.mean()
+    return surprise
 
 
 def ring(start):
@@ -173,5 +173,20 @@ def ring(start):
 
 @pytest.mark.parametrize("method", [ByolExplore, CalibratedByol, Hindsight, Icm, Rnd, Snd])
 def test_what_was_seen_often_pays_less_than_what_is_new(method):
-    uncertainty = trained(method, partial(ring, 0))
-    assert uncertainty(*ring(8)) > 3 * uncertainty(*ring(0)).abs()
+    surprise = trained(method, partial(ring, 0))
+    assert surprise(*ring(8)).uncertainty.mean() > 3 * surprise(*ring(0)).uncertainty.mean().abs()
+
+
+def ring_with_tv():
+    """One step, in which action 0 shows one of 8 further places at random."""
+    places, action = ring(0)
+    places[:, 1] = torch.where(action[:, 0] == 0, 8 + torch.randint(8, (32,)), places[:, 1])
+    return places[:, :2], action[:, :1]
+
+
+@pytest.mark.parametrize(("method", "is_drawn"), [(ByolExplore, True), (Hindsight, False), (CalibratedByol, False)])
+def test_noise_keeps_paying_only_under_the_plain_prediction_error(method, is_drawn):
+    places, action = map(torch.cat, zip(*(ring_with_tv() for _ in range(8)), strict=True))
+    _, uncertainty, trust = trained(method, ring_with_tv)(places, action)
+    noise, rest = ((trust * uncertainty)[chosen].mean() for chosen in (action == 0, action != 0))
+    assert noise - rest > 0.8 if is_drawn else noise - rest < 0.3

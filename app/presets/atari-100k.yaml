@@ -1,0 +1,13 @@
+# The Atari 100k benchmark: two hours of play. The settings of `atari-small` come first.
+steps: 100_000
+data:
+  env_kwargs:
+    full_action_space: false
+    evaluation_epsilon: 0.001
+  num_envs: 8
+  replay_ratio: 16
+  capacity: 100_000
+  warmup: 2_000
+evaluation:
+  every: 100_000
+  episodes: 100
