@@ -6,6 +6,7 @@ python benchmarks/commands.py [VIDEO_STEPS]
 import re
 import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import av
@@ -27,9 +28,8 @@ def main(video_steps: int = 2000) -> None:
     print(f"--help: {time_command('--help')[0]:.2f} s; fit --help: {time_command('fit', '--help')[0]:.1f} s")
     solve = ["--config=demo", "--data.env=MiniGrid-MultiRoom-N4-S5-v0", "--run_dir=rooms"]
     seconds, _ = time_command("fit", *solve)
-    print(
-        f"solving MultiRoom-N4-S5: {seconds:.1f} s, {RunDirectory(Path('rooms')).read_summary()['env_steps']:,} steps"
-    )
+    steps = RunDirectory(Path("rooms")).read_summary()["env_steps"]
+    print(f"solving MultiRoom-N4-S5: {seconds:.1f} s, {steps:,} steps")
 
     time_command(*SWEEP, "--data.num_envs=2")
     print(f"a finished sweep: {time_command(*SWEEP, '--data.num_envs=2')[0]:.1f} s")
@@ -51,5 +51,5 @@ def main(video_steps: int = 2000) -> None:
 
 
 if __name__ == "__main__":
-    with scratch_folder():
+    with scratch_folder() as folder, chdir(folder):
         main(*map(int, sys.argv[1:]))

@@ -6,6 +6,7 @@ Replay is filled by repeating a short Montezuma run's real chunks.
 """
 
 import time
+from contextlib import chdir
 
 import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -66,5 +67,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with scratch_folder():
+    with scratch_folder() as folder, chdir(folder):
         main()

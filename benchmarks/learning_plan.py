@@ -24,12 +24,12 @@ def deep_sea(size: int) -> str:
 
 
 TASKS = {
-    "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 60_000, 100_000),
-    "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 100_000, 100_000),
+    "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 60_000, 60_000),
+    "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 100_000, 60_000),
     "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 200_000, 150_000),
     "MultiRoom-N6": Task(minigrid("MultiRoom-N6"), 1_000_000, 200_000),
     "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 3_000_000, 200_000),
-    "DeepSea-20": Task(deep_sea(20), 60_000, 100_000),
+    "DeepSea-20": Task(deep_sea(20), 60_000, 60_000),
     "DeepSea-30": Task(deep_sea(30), 300_000, 100_000),
     "MemoryS7": Task(minigrid("MemoryS7"), 100_000, 100_000),
     "Maze-1": Task("--data.env tasks:Maze-v0", 100_000, 100_000),

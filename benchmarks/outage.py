@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import psutil
@@ -64,5 +65,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with scratch_folder():
+    with scratch_folder() as folder, chdir(folder):
         main()

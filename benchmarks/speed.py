@@ -133,10 +133,10 @@ class Stopwatch(StreamCallback):
 
 
 def main() -> None:
-    cli = FitCLI([*sys.argv[1:], "--run_dir=run", "--evaluation.episodes=0", "--video.max_steps=0"])
-    stopwatch = Stopwatch(cli)
-    cli.trainer.callbacks.append(stopwatch)
-    with scratch_folder():
+    with scratch_folder() as folder:
+        cli = FitCLI([*sys.argv[1:], f"--run_dir={folder}/run", "--evaluation.episodes=0", "--video.max_steps=0"])
+        stopwatch = Stopwatch(cli)
+        cli.trainer.callbacks.append(stopwatch)
         cli.fit()
     print("", *(f"{name:<20} {value}" for name, value in stopwatch.rows.items()), sep="\n")
 

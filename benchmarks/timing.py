@@ -6,8 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import psutil
 import torch
@@ -42,8 +41,8 @@ def time_command(*arguments: str) -> tuple[float, float]:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[None]:
-    """Work in an empty folder, with an MLflow store of its own."""
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path('mlflow.db').resolve()}"
-        yield
+def scratch_folder() -> Iterator[str]:
+    """An empty folder, which also holds the MLflow store."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        yield folder

@@ -8,6 +8,10 @@ model:
     discounts: [0.95]
   backup:
     trace_decay: 0.5
+  lifelong:
+    class_path: explore57.modules.curiosity.CalibratedByol
+    init_args:
+      noise_aversion: 0  # what cannot be foreseen here is an unseen room, not noise
   win_bonus: 5  # a rewarded ending is always the goal here
   extrinsic_weight: 10
   learning_rate: 2e-3
