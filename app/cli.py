@@ -19,6 +19,7 @@ from ..datamodules.errors import InputError, require, require_positive, require_
 from ..datamodules.module import IterableDataModule
 from ..modules.agent import Agent
 from .arguments import normalized
+from .class_defaults import use_own_defaults
 from .hardware import set_threads, trainer_settings
 from .media.recording import Recording
 from .settings import load_stored
@@ -38,6 +39,7 @@ class Explore57CLI(LightningCLI):
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*LeafSpec|GPU available but not used")
+        use_own_defaults()
         try:
             super().__init__(
                 Agent,

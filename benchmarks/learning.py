@@ -10,7 +10,7 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from learning_plan import EVALUATION_STEPS, HOLD_STEPS, METHODS, RUNS, TASKS, Planned
+from learning_plan import EVALUATION_STEPS, HOLD_STEPS, RUNS, TASKS, Planned
 
 from explore57.app.jobs import Job, run_jobs
 from explore57.app.report import Criterion, find_runs, write_report
@@ -35,7 +35,7 @@ def next_job(run: Planned, solved_at: float) -> Job:
         steps, evaluation = int(solved_at) + HOLD_STEPS, WHILE_SOLVED
     else:
         steps, evaluation = max(task.target, 200_000) if is_default else task.control_budget, UNTIL_SOLVED
-    flags = f"{task.flags} {METHODS[run.method]} --seed_everything {run.seed} --steps {steps} {evaluation}"
+    flags = f"{run.flags} --steps {steps} {evaluation}"
     return Job(FOLDER / str(run), f"{flags} --evaluation.every {EVALUATION_STEPS} --video.max_steps 0".split())
 
 

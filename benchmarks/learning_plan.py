@@ -42,10 +42,13 @@ TASKS = {
     "Acrobot": Task("--data.env Acrobot-v1", 200_000, 200_000, solving_return=-100),
 }
 
-PRESETS = ["no-bonus", "byol-explore", "hindsight", "rnd", "snd", "icm", "spr", "agent57"]
+LIFELONG_ONLY = ["byol-explore", "hindsight", "rnd", "snd", "icm"]
+MORE_DITHERING = "--data.max_epsilon 0.4 --data.min_epsilon 0.025"  # nothing else breaks their loops
+PRESETS = ["no-bonus", *LIFELONG_ONLY, "spr", "agent57"]
 METHODS = {
     "default": "",
     **{preset: f"--config {preset}" for preset in PRESETS},
+    "agent57": "--config agent57 --model.target_period 20",  # these runs have about 1,500 updates in all
     # At this scale, a first visit earns as much as it does on average with the world model.
     "episodic": "--model.lifelong null --model.family.prior_scale 0 --model.intrinsic_scale 0.1",
     "prior-alone": "--model.lifelong null --model.episodic none",
@@ -58,10 +61,12 @@ TARGETS = list(TASKS)[:7]
 COMPARED = ["DoorKey-8x8", "MultiRoom-N4-S5", "DeepSea-20"]
 SEEDS = {
     **{(task, "default"): 5 if task in TARGETS else 1 for task in TASKS},
-    **{(name, "no-bonus"): 1 for name, task in TASKS.items() if task.solving_return is None},
+    **{(task, "default"): 3 for task in ("MultiRoom-N6", "ObstructedMaze-2Dlh")},
+    **{(task, "no-bonus"): 1 for task in [*TARGETS, "Maze-1", "Lock", "NoisyTv"]},
     **{(task, method): 3 for task in COMPARED for method in PRESETS},
     ("KeyCorridorS3R3", "byol-explore"): 1,
-    **{("NoisyTv", method): 3 for method in ("default", "byol-explore", "hindsight")},
+    ("NoisyTv", "default"): 3,
+    **{("NoisyTv", method): 1 for method in ("byol-explore", "hindsight")},
     **{(task, "episodic"): 3 for task in TARGETS[:3]},
     **{("KeyCorridorS3R3", method): 2 for method in ("horizon-8", "unprioritised")},
     ("ObstructedMaze-2Dlh", "episodic"): 1,
@@ -74,6 +79,12 @@ class Planned(NamedTuple):
     task: str
     method: str
     seed: int
+
+    @property
+    def flags(self) -> str:
+        task = TASKS[self.task].flags
+        tuning = MORE_DITHERING if "minigrid" in task and self.method in LIFELONG_ONLY else ""
+        return f"{task} {METHODS[self.method]} {tuning} --seed_everything {self.seed}"
 
     def __str__(self) -> str:
         return f"{self.task}/{self.method}/{seed_folder(self.seed)}"

@@ -22,11 +22,12 @@ def video_writer(path: Path) -> Iterator[Callable[[Image.Image], None]]:
     codec, pixel_format, options = CODECS[path.suffix.lower()]
     with output_file(path) as file, av.open(file, "w", format=path.suffix.lower()[1:]) as container:
         stream = cast(av.VideoStream, container.add_stream(codec, FRAME_RATE, options))
-        stream.pix_fmt = pixel_format
+        encoder = stream.codec_context
+        encoder.pix_fmt = pixel_format
 
         def write(image: Image.Image) -> None:
-            if not stream.codec_context.is_open:
-                stream.width, stream.height = image.size
+            if not encoder.is_open:
+                encoder.width, encoder.height = image.size
             container.mux(stream.encode(_paletted(image) if codec == "gif" else av.VideoFrame.from_image(image)))
 
         yield write

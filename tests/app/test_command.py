@@ -11,6 +11,7 @@ import torch
 from mlflow import MlflowClient
 
 from explore57.app.exported import ExportedPolicy
+from explore57.app.fit import FitCLI
 from explore57.callbacks.checkpointing import read_checkpoint
 
 from support import TINY_FLAGS, contents, curve, example, summary
@@ -69,6 +70,19 @@ def test_every_method_trains_and_continues(command, task, method):
     command("fit", "--run_dir", "run", "--steps", 128)
     assert [step for step, loss in curve("run", "loss/world_model") if math.isfinite(loss) and loss] == [96, 128]
     assert any(reward > 0 for _, reward in curve("run", "curiosity/reward")) == (method != "spr")
+
+
+@pytest.mark.parametrize(
+    ("flags", "horizon", "loss_weight"),
+    [
+        ("--config spr", 5, 0.01),
+        ("--config deep-sea --model.lifelong Spr", 5, 0.01),
+        ("--config deep-sea --config byol-explore", 8, 0.1),
+    ],
+)
+def test_a_method_takes_no_settings_from_another_class(flags, horizon, loss_weight):
+    method = FitCLI(flags.split()).model.lifelong
+    assert (method.horizon, method.loss_weight) == (horizon, loss_weight)
 
 
 def test_the_documented_method_and_encoder_of_ones_own_train(command):
