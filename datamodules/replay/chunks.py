@@ -51,7 +51,8 @@ def blank_steps(shape: tuple[int, ...]) -> Array:
 def compress(observations: Array) -> Array:
     """[N, C, bytes] to N strings of bytes. Frames compress well together, as neighbours differ little."""
     compressor = zstandard.ZstdCompressor(level=1)
-    return np.array([compressor.compress(chunk) for chunk in observations], dtype=object)
+    # Copied, as each result holds on to the memory of the uncompressed size.
+    return np.array([memoryview(compressor.compress(chunk)).tobytes() for chunk in observations], dtype=object)
 
 
 def decompress_into(windows: Array, compressed: Array) -> None:

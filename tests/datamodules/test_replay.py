@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -116,3 +118,12 @@ def test_slots_are_drawn_in_proportion_to_their_priority():
     shares = np.bincount(priorities.sample(200_000, rng), minlength=50) / 200_000
     np.testing.assert_allclose(shares, weights / weights.sum(), atol=0.003)
     assert not shares[weights == 0].any()
+
+
+def test_compressed_frames_hold_no_more_memory_than_their_length():
+    frames = np.zeros((16, 40, 84 * 84), np.uint8)
+    tracemalloc.start()
+    blobs = compress(frames)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < sum(map(len, blobs)) + frames.nbytes / 100
