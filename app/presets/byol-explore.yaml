@@ -4,6 +4,7 @@ model:
     class_path: explore57.modules.curiosity.ByolExplore
     init_args:
       horizon: 8
+      max_width: 256
   episodic: none
   family:
     prior_scale: 0

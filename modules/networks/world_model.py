@@ -10,18 +10,20 @@ from .layers import one_hot, perceptron
 class WorldModel(nn.Module):
     """BYOL-Explore's open-loop GRU and predictor: the future from a belief and actions alone."""
 
-    def __init__(self, state_size: int, embedding_size: int, num_actions: int) -> None:
+    def __init__(self, state_size: int, width: int, embedding_size: int, num_actions: int) -> None:
         super().__init__()
         self.num_actions = num_actions
-        self.action_projection = nn.Linear(num_actions, 3 * state_size)
+        self.entry = nn.Identity() if width == state_size else nn.Linear(state_size, width)
+        self.action_projection = nn.Linear(num_actions, 3 * width)
         nn.init.normal_(self.action_projection.weight, std=0.5)
-        self.recurrence = Recurrence(state_size)
-        self.predictor = perceptron(state_size, state_size, embedding_size)
+        self.recurrence = Recurrence(width)
+        self.predictor = perceptron(width, width, embedding_size)
 
     def forward(self, belief: Tensor, actions: Tensor) -> Tensor:
         """Predicted embeddings [N, K, E] after each of `actions` [N, K], starting from `belief` [N, H]."""
         drive = self.action_projection(one_hot(actions, self.num_actions).to(belief.dtype))
-        prediction: Tensor = self.predictor(self.recurrence(drive, belief, torch.zeros_like(actions).bool()))
+        start = self.entry(belief).to(belief.dtype)
+        prediction: Tensor = self.predictor(self.recurrence(drive, start, torch.zeros_like(actions).bool()))
         return prediction
 
 
