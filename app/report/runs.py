@@ -70,7 +70,8 @@ def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
     """The runs under `root`, and the trouble with each that has nothing to show."""
     require(root.is_dir(), f"there is no folder {root}")
     runs, troubles = [], {}
-    folders = {path.parent for path in root.rglob("config.yaml")}
+    copies = {*root.rglob("mlartifacts/*/artifacts")}  # MLflow's, of a run's config
+    folders = {path.parent for path in root.rglob("config.yaml")} - copies
     for folder in sorted(folders | {log.with_suffix("") for log in root.rglob("seed-*.log")}):
         directory = RunDirectory(folder)
         try:

@@ -102,3 +102,11 @@ def test_half_written_runs_are_flagged_and_names_stay_text(command):
     assert "seed-1: its files are damaged" in table
     assert r"| \_\$a^\$\|\<b> |" in table
     assert read_csv("runs.csv")[0]["task"] == "'=1+1"
+
+
+def test_mlflows_copy_of_a_config_is_no_run(command):
+    config = write_run("maze/default", 0, [1]) / "config.yaml"
+    copy = Path("runs/mlartifacts/0a/artifacts/config.yaml")
+    copy.parent.mkdir(parents=True)
+    copy.write_text(config.read_text())
+    assert "Flagged" not in command(*REPORT).out
