@@ -34,7 +34,7 @@ def next_job(run: Planned, solved_at: float) -> Job:
     elif is_default and math.isfinite(solved_at):
         steps, evaluation = int(solved_at) + HOLD_STEPS, WHILE_SOLVED
     else:
-        steps, evaluation = max(task.target, 200_000) if is_default else task.control_budget, UNTIL_SOLVED
+        steps, evaluation = max(task.target, 200_000) if is_default else run.control_budget, UNTIL_SOLVED
     flags = f"{run.flags} --steps {steps} {evaluation}"
     return Job(FOLDER / str(run), f"{flags} --evaluation.every {EVALUATION_STEPS} --video.max_steps 0".split())
 

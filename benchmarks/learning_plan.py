@@ -73,12 +73,17 @@ SEEDS = {
     **{("DeepSea-20", method): 1 for method in ("episodic", "prior-alone")},
     ("DoorKey-8x8", "two-ranks"): 3,
 }
+LONGER_BUDGETS = {(task, "byol-explore"): 150_000 for task in ("DoorKey-8x8", "DeepSea-20")}
 
 
 class Planned(NamedTuple):
     task: str
     method: str
     seed: int
+
+    @property
+    def control_budget(self) -> int:
+        return LONGER_BUDGETS.get((self.task, self.method), TASKS[self.task].control_budget)
 
     @property
     def flags(self) -> str:
