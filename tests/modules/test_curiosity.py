@@ -23,7 +23,9 @@ rollout = partial(Rollout, observation=None, encoder=None, target_encoder=None)
 @torch.no_grad()
 def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, centered, max_width):
     batch, length = 3, 9
-    model = ByolExplore(Dimensions(4, 6, 3, None), horizon, loss_weight=2.0, center_targets=centered, max_width=max_width)
+    model = ByolExplore(
+        Dimensions(4, 6, 3, None), horizon, loss_weight=2.0, center_targets=centered, max_width=max_width
+    )
     assert model.world_model.recurrence.weight.shape[1] == (max_width or 6)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     belief, target = torch.randn(batch, length + 1, 6), torch.randn(batch, length + 1, 4) + 1
