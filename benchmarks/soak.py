@@ -13,9 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from timing import COMMAND
+
 from explore57.callbacks.checkpointing import read_checkpoint
 
-COMMAND = [sys.executable, "-m", "explore57.app"]
 STEPS = 100_000
 SAVE_SECONDS = 0.3  # so often that some kills land inside a save
 LONGEST_LIFE_SECONDS = 3.0
