@@ -16,6 +16,7 @@ import psutil
 import torch
 from lightning.pytorch import LightningModule, Trainer
 from timing import scratch_folder, seconds_per_call
+from torch.utils.flop_counter import FlopCounterMode
 
 from explore57.app.fit import FitCLI
 from explore57.callbacks.base import StreamCallback
@@ -69,17 +70,18 @@ class Stopwatch(StreamCallback):
         steps, stored_bytes = data.replay_size
         emulator, acting = self._emulator_rate(), self._acting_rate()
         sampling = seconds_per_call(lambda: data.stream.sampler.sample(data.env_steps))
-        update = self._update_seconds(trainer)
+        update, gigaflops = self._update_seconds(trainer), self._gigaflops()
+        product_share = self._update_gigaflop() / update / gigaflops
         shares = {part: seconds / (end - start) for part, seconds in self.spent_at_last_mark.items()}
         shares["logging and Lightning"] = 1 - sum(shares.values())
         evaluation = self._evaluation_rate()
         self.rows = {
             "start-up": f"{self.start_up:.1f} s",
             "environments alone": f"{emulator:,.0f} steps/s on {data.ranks.cores} cores",
-            "matrix product": f"{self._gigaflops():,.0f} GFLOP/s in {trainer.precision}",
+            "matrix product": f"{gigaflops:,.0f} GFLOP/s in {trainer.precision}",
             "acting alone": f"{acting:,.0f} steps/s, {acting / emulator:.0%} of the environments' rate",
             "sampling a batch": f"{sampling * 1e3:.2f} ms",
-            "an update": f"{update * 1e3:.1f} ms",
+            "an update": f"{update * 1e3:.1f} ms, {product_share:.0%} of the matrix product's rate",
             "fit, end to end": f"{rate:,.0f} steps/s, {rate / emulator:.0%} of the environments' rate",
             "its main thread": ", ".join(f"{part} {share:.1%}" for part, share in sorted(shares.items())),
             "evaluating": f"{evaluation:,.0f} steps/s, {evaluation / emulator:.0%} of the environments' rate",
@@ -123,6 +125,13 @@ class Stopwatch(StreamCallback):
             optimizer.step()
 
         return seconds_per_call(update)
+
+    def _update_gigaflop(self) -> float:
+        """Of the products and convolutions in the forward and backward passes."""
+        data = self.cli.datamodule
+        with FlopCounterMode(display=False) as counter:
+            self.cli.model(data.stream.sampler.sample(data.env_steps), data.burn_in).loss.backward()
+        return counter.get_total_flops() / 1e9
 
     def _gigaflops(self) -> float:
         agent = self.cli.model
