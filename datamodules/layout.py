@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 DEFAULT_ENVS = 16
-EMULATORS_PER_CORE = 16  # with fewer, reading the weights costs more than using them
+EMULATORS_PER_CORE = 64  # they share the cost of one call of the network
+LEAST_EMULATORS_PER_COLLECTOR = 16
 MAX_EMULATORS = 256  # each takes a tenth of a second to load
 GPU_COLLECTORS = 4
 
@@ -22,5 +23,5 @@ def choose_layout(num_envs: int | None, *, is_emulator: bool, is_on_gpu: bool, c
     if is_on_gpu:
         # Each may use all cores, so that the others fill them while it waits for the GPU or for a reset.
         return Layout(num_envs, min(num_envs, GPU_COLLECTORS), threads=cores)
-    collectors = max(1, min(cores, num_envs // EMULATORS_PER_CORE))
+    collectors = max(1, min(cores, num_envs // LEAST_EMULATORS_PER_COLLECTOR))
     return Layout(num_envs, collectors, threads=cores // collectors)

@@ -47,7 +47,7 @@ class IterableDataModule(LightningDataModule):
         env: A Gymnasium id with discrete actions, or `module:Id` for one of your own.
         env_kwargs: Passed to the environment. On Atari, changes to Agent57's protocol.
         steps: The budget in environment steps, over all ranks.
-        num_envs: Environments on each rank. By default 16; for Atari, 16 a core, up to 256.
+        num_envs: Environments on each rank. By default 16; for Atari, 64 a core, up to 256.
         env_subprocesses: Give each Gymnasium environment a process. It pays only for slow ones.
         batch_size: Sequences in each rank's batch.
         sequence_length: Trained steps of a sequence.
@@ -127,7 +127,7 @@ class IterableDataModule(LightningDataModule):
         self._discoveries = Discoveries()
         self.stream: ReplayStream | None = None
         self._archive: Archive | None = None
-        self._saved_policy: dict[str, float] | None = None
+        self._saved_policy: dict[str, Any] | None = None
         self._saved_replay: dict[str, Any] | None = None
 
     def plan(self, trainer: Trainer, agent: PolicySource) -> None:

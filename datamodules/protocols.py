@@ -1,7 +1,7 @@
 """The two seams between the data and the agent."""
 
 from collections.abc import Generator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .batch import Episode
 from .spec import Array, EnvSpec
@@ -21,10 +21,10 @@ class Policy(Protocol):
     def recurrent_state(self) -> Array:
         """[envs, H], as it stands before the next observation."""
 
-    def state_dict(self) -> dict[str, float]:
+    def state_dict(self) -> dict[str, Any]:
         """The statistics that outlast an episode."""
 
-    def load_state_dict(self, state: dict[str, float]) -> None: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     def __call__(self, observation: Array, action: Array, reward: Array, first: Array, arm: Array) -> Appraisal:
         """See one observation for each environment, with the action that led to it and its reward."""

@@ -23,8 +23,9 @@ from .cuda_graphs import graph_forward_and_backward
 from .curiosity import CalibratedByol, Dimensions, LifelongNovelty, Rollout
 from .curiosity.attempts import Attempts
 from .curiosity.bonus import Bonus
-from .curiosity.episodic import NEIGHBOURS, NearestNeighbours
+from .curiosity.neighbours import NEIGHBOURS, NearestNeighbours
 from .curiosity.normalizer import Normalization, RewardNormalizer
+from .curiosity.rare_pixels import RarePixels
 from .diagnostics import diagnose
 from .family import PolicyFamily
 from .functional.masking import masked_mean
@@ -54,7 +55,8 @@ class Agent(LightningModule):
         encoder: Turns observations into embeddings, for the Q-network and for any method with its own.
         lifelong: The model whose errors are the lifelong novelty, or null for none.
         episodic: The novelty within an episode. `auto` counts first visits where observations are
-            discrete, and measures the distance to the nearest neighbours elsewhere.
+            discrete, and measures the distance to the nearest neighbours elsewhere. `rare_pixels` suits
+            screens that stand still, as in most Atari games.
         episodic_memory: The latest steps of an episode, or distinct observations, that it remembers.
         repeat_penalty: Taken off an action's intrinsic value, while acting, for each time the episode has
             taken it at the same observation. It is part of the episodic novelty, and goes when that does.
@@ -84,7 +86,7 @@ class Agent(LightningModule):
         backup: Backup = Backup(),
         lifelong: Callable[[Dimensions], LifelongNovelty] | None = CalibratedByol,
         normalization: Normalization = Normalization(),
-        episodic: Literal["auto", "first_visit", "nearest_neighbours", "none"] = "auto",
+        episodic: Literal["auto", "first_visit", "nearest_neighbours", "rare_pixels", "none"] = "auto",
         episodic_memory: int = 4096,
         repeat_penalty: float = 0.05,
         familiar_share: float = 0.15,
@@ -113,8 +115,12 @@ class Agent(LightningModule):
         if episodic == "auto":
             episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
         require(
-            not (network.reads_rewards and episodic == "first_visit"),
-            "first visits are counted after the network has acted, so reads_rewards needs episodic nearest_neighbours",
+            not (network.reads_rewards and episodic in ("first_visit", "rare_pixels")),
+            f"{episodic} is counted after the network has acted, so reads_rewards needs episodic nearest_neighbours",
+        )
+        require(
+            episodic != "rare_pixels" or all((part.kind, part.dtype) == ("pixels", "uint8") for part in spec.parts),
+            "episodic rare_pixels needs observations that are images of bytes, and nothing else",
         )
         self.spec = spec
         self.num_arms = family.size
@@ -282,7 +288,8 @@ class Agent(LightningModule):
         return PRODUCT_DTYPES[self.trainer.precision] if self._trainer else torch.float32
 
     def make_policy(self, num_envs: int, *, with_novelty: bool) -> RecurrentPolicy:
-        novelty, attempts = None, None
+        novelty: NearestNeighbours | RarePixels | None = None
+        attempts = None
         if self.repeat_penalty or self.episodic == "first_visit":
             attempts = Attempts(
                 num_envs,
@@ -293,12 +300,15 @@ class Agent(LightningModule):
             )
         if (with_novelty or self.q_network.sizes.reads_rewards) and self.episodic == "nearest_neighbours":
             novelty = NearestNeighbours(num_envs, self.episodic_memory, InverseDynamics.CONTROLLABLE_SIZE)
+            novelty.to(self.device)
+        elif with_novelty and self.episodic == "rare_pixels":
+            novelty = RarePixels(num_envs, self.spec.observation_bytes)
         return RecurrentPolicy(
             network=self.q_network,
             prior=self.prior,
             projection=self.inverse_dynamics.projection,
             mix=self.targets.mixed,
-            novelty=None if novelty is None else novelty.to(self.device),
+            novelty=novelty,
             attempts=attempts,
             state=torch.zeros(num_envs, self.state_size, device=self.device),
             observation_bytes=self.spec.observation_bytes,

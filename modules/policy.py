@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,8 @@ from ..datamodules.protocols import Appraisal
 from ..datamodules.spec import Array
 from .cuda_graphs import GraphedStep
 from .curiosity.attempts import Attempts
-from .curiosity.episodic import NearestNeighbours
+from .curiosity.neighbours import NearestNeighbours
+from .curiosity.rare_pixels import RarePixels
 from .networks.q_network import Inputs, QNetwork, latest_state
 
 
@@ -24,7 +26,7 @@ class RecurrentPolicy:
         prior: nn.Module | None,
         projection: nn.Module,
         mix: Callable[[Tensor], Tensor],
-        novelty: NearestNeighbours | None,
+        novelty: NearestNeighbours | RarePixels | None,
         attempts: Attempts | None,
         state: Tensor,
         observation_bytes: int,
@@ -58,26 +60,29 @@ class RecurrentPolicy:
     def recurrent_state(self) -> Array:
         return self._state.half().cpu().numpy()
 
-    def state_dict(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self._novelty.state_dict().items()} if self._novelty else {}
+    def state_dict(self) -> dict[str, Any]:
+        state = self._novelty.state_dict() if self._novelty else {}
+        return {name: torch.as_tensor(value).cpu().clone() for name, value in state.items()}
 
-    def load_state_dict(self, state: dict[str, float]) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         if self._novelty:
-            self._novelty.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+            self._novelty.load_state_dict({name: torch.as_tensor(value) for name, value in state.items()})
 
     def __call__(self, observation: Array, action: Array, reward: Array, first: Array, arm: Array) -> Appraisal:
         values, novelty = self._step(*map(torch.from_numpy, (observation, action, reward.astype("f4"), first, arm)))
         appraisal = Appraisal(values.numpy(), novelty.numpy())
+        if isinstance(self._novelty, RarePixels):
+            appraisal = appraisal._replace(novelty=self._novelty(observation, reward, first))
         return self._attempts.revise(appraisal, observation, action, first, arm) if self._attempts else appraisal
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _appraise(
         self, observation: Tensor, action: Tensor, reward: Tensor, first: Tensor, arm: Tensor
     ) -> tuple[Tensor, Tensor]:
         with self._autocast():
             embeddings = self._network.embed(observation[:, None])
         novelty = torch.zeros_like(reward)
-        if self._novelty:
+        if isinstance(self._novelty, NearestNeighbours):
             novelty = self._novelty(self._projection(embeddings[0][:, 0].float()), first)
         with self._autocast():
             step = Inputs(*(each[:, None] for each in (observation, action, reward, novelty, first)))

@@ -40,6 +40,28 @@ class Ring(Counter):
         return count % self.observation_space.n, *rest
 
 
+class Screen(Counter):
+    """A dot crosses 8 pixels twice: in the first row for `plain_episodes`, and after that in the second."""
+
+    def __init__(self, plain_episodes):
+        super().__init__(16, reward=0.0)
+        self.observation_space = spaces.Box(0, 255, (36, 36, 1), np.uint8)
+        self.plain_episodes = plain_episodes
+
+    def reset(self, *, seed=None, options=None):
+        self.plain_episodes -= 1
+        return self.draw(super().reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        count, *rest = super().step(action)
+        return self.draw(count % 8), *rest
+
+    def draw(self, place):
+        frame = np.zeros(self.observation_space.shape, np.uint8)
+        frame[int(self.plain_episodes < 0), place] = 255
+        return frame
+
+
 class TMaze(Counter):
     """Shows a cue, then a corridor, then a junction. It pays for the action that the cue named."""
 
@@ -129,5 +151,5 @@ class Faulty(Corridor):
         return observation, {"nan_reward": np.nan, "huge_reward": 3e38}.get(fault, reward), *rest
 
 
-for env_class in (Counter, Ring, TMaze, Corridor, Noise, Faulty):
+for env_class in (Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
     gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=20 if env_class is Corridor else None)

@@ -1,6 +1,7 @@
 # Atari at sizes for a few CPU cores. The settings of `atari` come first.
 steps: 2_000_000
 data:
+  num_envs: 16
   batch_size: 16
   sequence_length: 20
   burn_in: 4
@@ -20,8 +21,7 @@ model:
     intrinsic_discount: 0.97
   backup:
     trace_decay: 0.8
-    advantage_learning: 0.5
   optimizer: soap
   learning_rate: 1e-3
 evaluation:
-  every: 200_000
+  every: 100_000

@@ -21,21 +21,23 @@ model:
     hidden: 256
   family:
     size: 8
+    max_beta: 3
     discounts: [0.997, 0.99]
     intrinsic_discount: 0.99
   backup:
     trace: peng  # with 18 actions, cut traces bootstrap from untried ones and the values diverge
     trace_decay: 0.9
-    advantage_learning: 0
+    advantage_learning: 0.5
   lifelong:
     class_path: explore57.modules.curiosity.ByolExplore
     init_args:
       loss_weight: 0.05
   normalization:
     decay: 0.99
+  episodic: rare_pixels
   repeat_penalty: 0
   familiar_share: 1
-  intrinsic_scale: 0.1
+  intrinsic_scale: 0.5
   scale_rewards: false
   inverse_dynamics_weight: 0.05
   overlap_weight: 0

@@ -169,6 +169,8 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatc
         (["--data.env", "toy_envs:Noise-v0", "--data.env_kwargs", "{space: text}"], "has no encoder"),
         (["--config", "deep-sea", "--data.env_kwargs", "{sise: 3}"], "sise"),
         (["--config", "atari", "--data.env_kwargs", "{sticky: 1}"], "repeat_action_probability"),
+        (["--model.episodic", "rare_pixels"], "needs observations that are images"),
+        (["--config", "atari", "--model.network.reads_rewards", "true"], "needs episodic nearest_neighbours"),
         (["--config", "atary"], "Did you mean atari"),
         (["--config", "repeated.yaml"], "the key data is repeated"),
         (["--config", "misspelt.yaml"], "batchsize"),

@@ -185,6 +185,21 @@ def test_a_revisit_earns_less_until_the_episode_ends(episodic):
     assert (second_lap < next_episode / 5).all()
 
 
+def test_a_rare_sight_earns_more_than_a_common_one_even_after_a_restart(tmp_path):
+    def play(plain_episodes, steps, ckpt_path=None):
+        settings = {"agent": {"episodic": "rare_pixels"}, "num_envs": 1, "steps": steps, "warmup": 1000}
+        agent, data = tiny("toy_envs:Screen-v0", {"plain_episodes": plain_episodes}, **settings)
+        fit(agent, data, ckpt_path=ckpt_path).save_checkpoint(tmp_path / f"{steps}.ckpt")
+        return data.replay.chunks_from(0).steps["novelty"].reshape(-1, 17)
+
+    episodes = play(19, 340)
+    common, rare, second_lap = episodes[-2, 2:8], episodes[-1, 2:8], episodes[:, 8:]
+    assert common == pytest.approx(np.log1p(0.01))
+    assert rare == pytest.approx(np.log1p(0.2))
+    assert not second_lap.any()
+    assert play(0, 408, tmp_path / "340.ckpt")[0, 2:8] == pytest.approx(np.log1p(0.21 / 2))
+
+
 @pytest.mark.parametrize("network", [TINY_NETWORK, AGENT57_NETWORK])
 def test_the_stored_state_is_the_one_that_the_learner_would_reach(network):
     agent, data = tiny("CartPole-v1", agent={"network": network}, num_envs=1, steps=200, warmup=1000)

@@ -1,5 +1,6 @@
 import itertools
 import math
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -11,8 +12,9 @@ from torch.nn import functional
 from explore57.datamodules.protocols import Appraisal
 from explore57.modules.curiosity import ByolExplore, CalibratedByol, Dimensions, Rollout
 from explore57.modules.curiosity.attempts import Attempts
-from explore57.modules.curiosity.episodic import NearestNeighbours
+from explore57.modules.curiosity.neighbours import NearestNeighbours
 from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
+from explore57.modules.curiosity.rare_pixels import RarePixels
 from explore57.modules.functional.novelty import attribute_errors, join_factors, neighbour_novelty
 
 rollout = partial(Rollout, observation=None, encoder=None, target_encoder=None)
@@ -161,6 +163,29 @@ def test_nearest_neighbours_match_lists():
         assert neighbours(points.float(), first).tolist() == pytest.approx(expected, rel=1e-3)
         for point, memory in zip(points.tolist(), memories, strict=True):
             memory.append(point)
+
+
+def test_rare_pixels_match_sets():
+    envs, size, rng = 3, 5, np.random.default_rng(0)
+    pixels, sightings, episodes, halvings = RarePixels(envs, size), Counter(), 0, 0
+    seen, stage = [set() for _ in range(envs)], [0] * envs
+    for step in range(1500):
+        first, frames = (rng.random(envs) < 0.06) | (step == 0), rng.integers(256, size=(envs, size), dtype=np.uint8)
+        reward = rng.choice([-1, 0, 1], envs, p=[0.1, 0.6, 0.3])
+        episodes += first.sum()
+        if episodes >= 150:
+            episodes, halvings = episodes // 2, halvings + 1
+            sightings = Counter({atom: count // 2 for atom, count in sightings.items()})
+        begins, new = first | (reward > 0), []
+        for env in range(envs):
+            if begins[env]:
+                seen[env], stage[env] = set(), 0 if first[env] else (stage[env] + 1) % 8
+            new.append({(stage[env], place, int(value) // 32) for place, value in enumerate(frames[env])} - seen[env])
+            seen[env] |= new[env]
+            sightings.update(new[env])
+        expected = [math.log1p(sum(episodes / sightings[atom] for atom in atoms) / 100) for atoms in new]
+        assert pixels(frames, reward, first) == pytest.approx(expected * ~begins)
+    assert halvings > 1
 
 
 def test_attempts_match_lists():
