@@ -24,7 +24,9 @@ wheel: $(READY)
 	.ci/check-install dist/*.whl
 
 SPEED := $(BIN)/python benchmarks/speed.py
+# The first row has the 256 emulators that the preset's own budget gets on two cores or more.
 speed: $(READY)
+	$(SPEED) --config atari --data.num_envs 256 --steps 80_000
 	$(SPEED) --config atari --steps 45_000
 	$(SPEED) --config atari-small --data.env ALE/Seaquest-v5 --steps 40_000
 	$(SPEED) --config minigrid --steps 20_000

@@ -47,7 +47,8 @@ class IterableDataModule(LightningDataModule):
         env: A Gymnasium id with discrete actions, or `module:Id` for one of your own.
         env_kwargs: Passed to the environment. On Atari, changes to Agent57's protocol.
         steps: The budget in environment steps, over all ranks.
-        num_envs: Environments on each rank. By default 16; for Atari, 64 a core, up to 256.
+        num_envs: Environments on each rank. By default 16. For Atari, 16 to 128 a core, the more the longer
+            the budget, and 256 at most.
         env_subprocesses: Give each Gymnasium environment a process. It pays only for slow ones.
         batch_size: Sequences in each rank's batch.
         sequence_length: Trained steps of a sequence.
@@ -136,6 +137,7 @@ class IterableDataModule(LightningDataModule):
         self._is_on_gpu = trainer.strategy.root_device.type == "cuda"
         self.layout = choose_layout(
             self.num_envs,
+            steps=self.steps // self.ranks.count,
             is_emulator=isinstance(self.task, AtariTask),
             is_on_gpu=self._is_on_gpu,
             cores=self.ranks.cores,

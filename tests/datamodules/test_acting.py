@@ -9,7 +9,7 @@ from explore57.datamodules.dithering import EpsilonGreedy, epsilon_ladder
 from explore57.datamodules.envs.observations import PackedEnv
 from explore57.datamodules.envs.vector import Environments
 from explore57.datamodules.evaluation import play_episodes
-from explore57.datamodules.layout import Layout
+from explore57.datamodules.layout import Layout, choose_layout
 from explore57.datamodules.protocols import Appraisal
 
 from support import fit, tiny
@@ -119,6 +119,15 @@ def test_overlapping_collection_with_learning_changes_no_result():
         fit(agent, data, callbacks)
         results.append(agent.state_dict())
     assert all((results[0][name] == results[1][name]).all() for name in results[0])
+
+
+@pytest.mark.parametrize(
+    ("steps", "cores", "expected"),
+    [(100_000, 2, 32), (2_000_000, 2, 74), (50_000_000, 1, 128), (50_000_000, 2, 256), (100_000, 32, 256)],
+)
+def test_a_longer_budget_gets_more_emulators(steps, cores, expected):
+    assert choose_layout(None, steps=steps, is_emulator=True, is_on_gpu=False, cores=cores).num_envs == expected
+    assert choose_layout(5, steps=steps, is_emulator=True, is_on_gpu=False, cores=cores).num_envs == 5
 
 
 def test_several_collectors_fill_one_replay_reproducibly(monkeypatch):
