@@ -66,6 +66,7 @@ class Agent(LightningModule):
             curious arms would otherwise lose by it. Leave it at 0 if a small win may hide a larger one.
         scale_rewards: Divide the environment's rewards by the largest so far, if that exceeds 1, so that
             their unit does not decide how much curiosity counts.
+        boost_rewards_to: While the largest reward is smaller than this, multiply all of them so that it is not.
         extrinsic_weight: Of the extrinsic TD loss, which is tiny beside the others while rewards are rare.
         inverse_dynamics_weight: Of the loss for telling the action between two embeddings. It trains
             the features in which neighbours are sought.
@@ -103,9 +104,10 @@ class Agent(LightningModule):
         max_gradient_norm: float = 40.0,
         encoder: Callable[[EncoderInputs], Encoder] = Encoder,
         target_period: int = 1,
+        boost_rewards_to: float = 1.0,
     ) -> None:
         super().__init__()
-        require_within(1, target_period=target_period)
+        require_within(1, target_period=target_period, boost_rewards_to=boost_rewards_to)
         require_within(NEIGHBOURS, episodic_memory=episodic_memory)
         require_within(0, intrinsic_scale=intrinsic_scale, inverse_dynamics_weight=inverse_dynamics_weight)
         require_within(0, repeat_penalty=repeat_penalty, overlap_weight=overlap_weight, win_bonus=win_bonus)
@@ -158,7 +160,8 @@ class Agent(LightningModule):
         self.inverse_dynamics.requires_grad_(inverse_dynamics_weight > 0)
         self.lifelong = None if lifelong is None else lifelong(dimensions)
         self.normalizer = RewardNormalizer(normalization)
-        self.reward_scale = RewardScale() if scale_rewards else None
+        is_scaled = scale_rewards or boost_rewards_to > 1
+        self.reward_scale = RewardScale(boost_rewards_to, shrinks=scale_rewards) if is_scaled else None
         self.targets = SplitTargets(family, backup)
         self._graphed: Callable[[Batch], Update] | None = None
 

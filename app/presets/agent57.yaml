@@ -35,3 +35,4 @@ model:
   win_bonus: 0
   overlap_weight: 0
   scale_rewards: false
+  boost_rewards_to: 1

@@ -39,6 +39,7 @@ model:
   familiar_share: 1
   intrinsic_scale: 0.5
   scale_rewards: false
+  boost_rewards_to: 100  # or curiosity would drown a game that scores in ones
   inverse_dynamics_weight: 0.05
   overlap_weight: 0
   optimizer: adam

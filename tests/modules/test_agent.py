@@ -234,6 +234,20 @@ def test_the_unit_of_reward_changes_nothing():
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(
+    ("reward", "scale_rewards", "learned_from"),
+    [(1, False, 100), (-20, False, -100), (0.5, False, 50), (300, False, 300), (300, True, 100)],
+)
+def test_small_rewards_are_boosted_for_the_learner_alone(reward, scale_rewards, learned_from):
+    settings = {"boost_rewards_to": 100, "scale_rewards": scale_rewards}
+    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent=settings)
+    recorder = Recorder(agent)
+    fit(agent, data, [recorder], max_steps=2)
+    steps = recorder.transitions[-1]
+    torch.testing.assert_close(steps.reward[..., 0], learned_from * steps.valid.float())
+    assert {score for _, score in data.bandit.history} == {3 * reward}
+
+
 @pytest.mark.parametrize(("episodic", "arm", "moves_on"), [("auto", 3, True), ("auto", 0, False), ("none", 3, False)])
 def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, moves_on):
     agent, data = tiny("toy_envs:Counter-v0", agent={"episodic": episodic}, steps=16)
