@@ -56,7 +56,7 @@ class Agent(LightningModule):
         lifelong: The model whose errors are the lifelong novelty, or null for none.
         episodic: The novelty within an episode. `auto` counts first visits where observations are
             discrete, and measures the distance to the nearest neighbours elsewhere. `rare_pixels` suits
-            screens that stand still, as in most Atari games.
+            screens that stand still, as in many Atari games.
         episodic_memory: The latest steps of an episode, or distinct observations, that it remembers.
         repeat_penalty: Taken off an action's intrinsic value, while acting, for each time the episode has
             taken it at the same observation. It is part of the episodic novelty, and goes when that does.
