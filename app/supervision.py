@@ -1,5 +1,6 @@
 """Ending the whole job, with one clear line, when one of its ranks dies."""
 
+import logging
 import os
 import sys
 import threading
@@ -15,6 +16,8 @@ MESSAGE = "another rank has died; its own error, if it had one, is above"
 
 @contextmanager
 def ending_with_the_other_ranks(trainer: Trainer) -> Iterator[None]:
+    # Lightning's watchdog may kill this rank before it can say why, and gives its own reason only at this level.
+    logging.getLogger("lightning.fabric.strategies.launchers.subprocess_script").setLevel(logging.INFO)
     finished = threading.Event()
     if not trainer.is_global_zero:
         # Lightning's first rank watches the others, but nothing watches it, and NCCL would wait half an hour.
