@@ -6,48 +6,64 @@ from argparse import ArgumentError
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import Namespace
+import yaml
+from jsonargparse import Namespace, set_parsing_settings
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instantiate_class
 from lightning.pytorch.loggers import Logger
 
-from ..callbacks.checkpointing import AtomicCheckpointIO
 from ..callbacks.evaluation import Evaluation
+from ..callbacks.recording import Recording
 from ..callbacks.reporting import Reporting
-from ..datamodules.errors import InputError, require, require_positive, require_within
 from ..datamodules.module import IterableDataModule
+from ..datamodules.settings import DataSettings
+from ..datamodules.trainer_flags import REFUSED, refuse_flags
+from ..errors import InputError, require
+from ..migrations import upgrade_settings
 from ..modules.agent import Agent
-from .arguments import normalized
-from .class_defaults import use_own_defaults
+from ..modules.settings import AgentSettings
+from ..ranges import Range
+from .arguments import load_yaml, normalized, with_own_defaults
 from .hardware import set_threads, trainer_settings
-from .media.recording import Recording
-from .settings import load_stored
 from .trust import require_no_code_from
 
-TRAINER_DEFAULTS = {"devices": 1, "max_epochs": -1, "enable_model_summary": False}
+DEFAULTS = {
+    "trainer.devices": 1,
+    "trainer.max_epochs": -1,
+    "trainer.enable_model_summary": False,
+    "model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"},
+    "model.encoder": {"class_path": "explore57.modules.networks.encoders.Encoder"},
+}
+REFUSED_BY_THE_COMMAND: dict[str, tuple[list[object], str]] = {
+    **REFUSED,
+    "num_sanity_val_steps": ([0], "there is no validation loop to try"),
+    "enable_checkpointing": ([True], "a run always saves, every --checkpoint_seconds"),
+    "barebones": ([False], "a run always saves and logs"),
+    "default_root_dir": ([], "set --run_dir"),
+    "model_registry": ([], "checkpoints stay in --run_dir"),
+}
 
 
 class Explore57CLI(LightningCLI):
     """Builds the agent, the data module and the trainer, and writes nothing. Subclasses run them."""
 
-    prog: str
     model: Agent
     datamodule: IterableDataModule
+    replay_dir: Path | None = None
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, subcommand: str, arguments: list[str]) -> None:
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*LeafSpec|GPU available but not used")
-        use_own_defaults()
+        set_parsing_settings(docstring_parse_attribute_docstrings=True)
         try:
             super().__init__(
                 Agent,
                 IterableDataModule,
                 save_config_callback=None,
                 seed_everything_default=0,
-                trainer_defaults=TRAINER_DEFAULTS,
-                parser_kwargs={"prog": self.prog, "allow_abbrev": False, "exit_on_error": False},
+                parser_kwargs={"prog": f"explore57 {subcommand}", "allow_abbrev": False, "exit_on_error": False},
                 args=normalized(arguments),
                 run=False,
                 auto_configure_optimizers=False,
@@ -60,24 +76,26 @@ class Explore57CLI(LightningCLI):
         parser.add_argument("--steps", type=int, default=200_000, help="The budget in environment steps.")
         parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default a new one under runs/.")
         parser.add_argument("--checkpoint_seconds", type=float, default=120.0, help="The time between saves.")
-        parser.add_class_arguments(IterableDataModule, "data", skip={"seed", "replay_dir", "test_episodes"})
-        parser.add_class_arguments(Agent, "model")
+        parser.add_class_arguments(DataSettings, "data", skip={"steps", "seed"}, instantiate=False)
+        parser.add_class_arguments(AgentSettings, "model", instantiate=False)
         parser.add_class_arguments(Evaluation, "evaluation")
         parser.add_class_arguments(Reporting, "reporting")
         parser.add_class_arguments(Recording, "video")
         parser.add_lightning_class_args(Trainer, "trainer")
-        parser.link_arguments("steps", "data.steps")
-        parser.link_arguments("data.spec", "model.spec", apply_on="instantiate")
-        parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
-        parser.set_defaults({"model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"}})
-        parser.set_defaults({"model.encoder": {"class_path": "explore57.modules.networks.encoders.Encoder"}})
+        parser.add_optimizer_args()
+        parser.add_lr_scheduler_args()
+        parser.set_defaults(DEFAULTS)
 
     def parse(self, arguments: list[str], stored: dict[str, Any] | None = None) -> Namespace:
         """The command line, over a run's `stored` settings if there are any."""
-        config = self.parser.parse_args(arguments, namespace=self.parser.parse_object(stored) if stored else None)
+        first = ["--config", yaml.safe_dump(stored, sort_keys=False)] if stored else []
+        config = self.parser.parse_args(with_own_defaults([*first, *arguments]))
         # Parsing lets null pass for any setting, and for a whole group.
         for key in self.parser.get_defaults().keys():  # noqa: SIM118 (a Namespace, not a dict)
-            require(key in config or key.startswith("model.lifelong"), f"the group around {key} cannot be null")
+            require(
+                key in config or key.startswith(("model.lifelong", "optimizer", "lr_scheduler")),
+                f"the group around {key} cannot be null",
+            )
         try:
             self.parser.validate(config, skip_unset=False)
         except TypeError as error:
@@ -89,14 +107,25 @@ class Explore57CLI(LightningCLI):
 
     def read_stored(self, text: str, folder: Path, given: Namespace, source: object) -> dict[str, Any]:
         """A run's settings, from a `source` in `folder`. Only the `given` command line may name code in there."""
-        stored = load_stored(text, source)
+        stored = upgrade_settings(load_yaml(text, source))
         require_no_code_from(folder, stored, given.as_dict())
         return stored
 
-    def before_instantiate_classes(self) -> None:
-        require_positive(checkpoint_seconds=self.config.checkpoint_seconds)
-        require(type(self.config.seed_everything) is int, "seed_everything must be a number")
-        require_within(0, 2**32 - 1, seed_everything=self.config.seed_everything)
+    def instantiate_classes(self) -> None:
+        config = self.config
+        Range(0, includes_low=False).check(checkpoint_seconds=config.checkpoint_seconds)
+        require(type(config.seed_everything) is int, "seed_everything must be a number")
+        refuse_flags(config.trainer.as_dict(), REFUSED_BY_THE_COMMAND)
+        self.config_init, plain = self.parser.instantiate(config), load_yaml(self.dump(config))
+        data = config.data.as_dict() | {"steps": config.steps, "seed": config.seed_everything}
+        self.datamodule = IterableDataModule(replay_dir=self.replay_dir, **data)
+        self.model = agent = Agent.from_plain(self.datamodule.spec, plain["model"])
+        chosen, schedule = plain.get("optimizer"), plain.get("lr_scheduler")
+        if chosen or schedule:  # LightningCLI itself ignores a scheduler that comes without an optimizer
+            optimizer = instantiate_class(agent.parameters(), chosen) if chosen else agent.configure_optimizers()
+            both = self.configure_optimizers(agent, optimizer, schedule and instantiate_class(optimizer, schedule))
+            agent.configure_optimizers = lambda: both  # type: ignore[method-assign]
+        self.trainer = self.instantiate_trainer()
 
     def build_trainer(self, callbacks: list[Callback], loggers: list[Logger], **overrides: Any) -> Trainer:
         """A trainer with these beside the user's own callbacks and loggers, on the hardware's fast path."""
@@ -104,12 +133,9 @@ class Explore57CLI(LightningCLI):
         chosen |= trainer_settings(chosen, self.datamodule.spec)
         chosen["callbacks"] = [*callbacks, *_listed(chosen["callbacks"])]
         chosen["logger"] = [*loggers, *_listed(chosen["logger"])]
-        chosen["plugins"] = [AtomicCheckpointIO(), *_listed(chosen["plugins"])]
         trainer = Trainer(**chosen)
-        self.datamodule.seed = self.config.seed_everything
-        self.datamodule.plan(trainer, self.model)
-        self.model.require_supported(trainer)
-        set_threads(trainer.strategy.root_device, self.datamodule.spec, self.datamodule.ranks.cores)
+        self.datamodule.connect(trainer, self.model)
+        set_threads(self.datamodule.ranks, self.datamodule.spec)
         return trainer
 
 

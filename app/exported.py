@@ -1,6 +1,6 @@
 """The file that `export` writes, and playing it in a plain Gymnasium loop."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, SupportsFloat
@@ -8,29 +8,31 @@ from typing import Any, BinaryIO, SupportsFloat
 import gymnasium as gym
 import numpy as np
 import torch
-from jsonargparse import ArgumentParser
 
 from ..callbacks.checkpointing import read_file
 from ..datamodules.dithering import EpsilonGreedy
 from ..datamodules.envs.observations import PackedEnv
 from ..datamodules.envs.task import open_task
-from ..datamodules.errors import require
+from ..datamodules.settings import DataSettings
 from ..datamodules.spec import EnvSpec
+from ..datamodules.steps import Steps
+from ..errors import require
+from ..migrations import POLICY_FORMAT, upgrade_settings
 from ..modules.agent import Agent
+from ..modules.policy import ActingModel
+from ..modules.settings import ActingSettings, from_plain
 
-FORMAT_VERSION = 1
-ACTING_SETTINGS = ("network", "family", "backup", "episodic", "episodic_memory", "repeat_penalty", "encoder")
-ACTING_WEIGHTS = ("q_network.", "prior.", "inverse_dynamics.projection.")
+ACTING_STATE = ("q_network.", "prior.", "inverse_dynamics.projection.", "episodic.")
 
 
-def write_policy(file: BinaryIO, agent: Agent, settings: dict[str, Any], score: dict[str, Any]) -> None:
+def write_policy(file: BinaryIO, agent: Agent, data: DataSettings, score: dict[str, Any]) -> None:
     content = {
-        "explore57_policy": {"format": FORMAT_VERSION},
-        "env": settings["data"]["env"],
-        "env_kwargs": settings["data"]["env_kwargs"] or {},
+        "explore57_policy": {"format": POLICY_FORMAT},
+        "env": data.env,
+        "env_kwargs": data.env_kwargs or {},
         "preprocessing": [asdict(part) for part in agent.spec.parts],
-        "model": {key: settings["model"][key] for key in ACTING_SETTINGS},
-        "weights": {key: value.cpu() for key, value in agent.state_dict().items() if key.startswith(ACTING_WEIGHTS)},
+        "model": {field.name: agent.hparams[field.name] for field in fields(ActingSettings)},
+        "weights": {key: value.cpu() for key, value in agent.state_dict().items() if key.startswith(ACTING_STATE)},
         "arm": score["arm"],
         "score": score,
     }
@@ -46,22 +48,19 @@ class ExportedPolicy:
     """
 
     def __init__(self, path: str | PathLike[str], env: gym.Env[Any, Any] | None = None, seed: int = 0) -> None:
-        content = read_file(Path(path), "policy", key="explore57_policy", newest_format=FORMAT_VERSION)
+        content = read_file(Path(path), "policy", key="explore57_policy", newest_format=POLICY_FORMAT)
         self.score: dict[str, Any] = content["score"]
         self.env = open_task(content["env"], content["env_kwargs"]).make_plain() if env is None else env
         self._packed = PackedEnv(self.env)
         parts = [asdict(part) for part in self._packed.parts]
         require(parts == content["preprocessing"], f"the policy needs the observations of {content['env']}")
 
-        parser = ArgumentParser(exit_on_error=False)
-        parser.add_class_arguments(Agent, skip={"spec", "lifelong"})
+        settings = from_plain(ActingSettings, upgrade_settings(content)["model"])
         with torch.random.fork_rng(devices=[]):  # the weights drawn here are replaced, so leave the caller's seed alone
-            settings = parser.instantiate(parser.parse_object(content["model"]))
-            spec = EnvSpec(self._packed.parts, self._packed.num_actions)
-            agent = Agent(spec, lifelong=None, **{key: settings[key] for key in ACTING_SETTINGS})
-        agent.load_state_dict(agent.state_dict() | content["weights"])
-        self._policy = agent.make_policy(1, with_novelty=False)
-        self._reads_rewards = agent.q_network.sizes.reads_rewards
+            model = ActingModel(EnvSpec(self._packed.parts, self._packed.num_actions), settings)
+        model.load_state_dict(model.state_dict() | content["weights"])
+        self._policy = model.make_policy(1, with_novelty=False)
+        self._reads_rewards = settings.network.reads_rewards
         self._arm = np.array([content["arm"]])
         self._dither = EpsilonGreedy(np.array([self.score["protocol"]["epsilon"]]))
         self._rng = np.random.default_rng(seed)
@@ -76,8 +75,8 @@ class ExportedPolicy:
         """`reward` is that of the step which led here. Only a network that reads rewards needs it."""
         is_needed = self._reads_rewards and not self._first[0]
         require(reward is not None or not is_needed, "this policy reads rewards: call policy(observation, reward)")
-        row = self._packed.pack(observation)[None].copy()
-        values, _ = self._policy(row, self._action, np.array([reward or 0]), self._first, self._arm)
-        self._action, _ = self._dither(values, self._first, self._rng)
+        row, rewards = self._packed.pack(observation)[None].copy(), np.array([reward or 0], np.float32)
+        step = Steps(row, self._action, rewards, np.zeros_like(rewards), self._first, np.zeros(1, bool))
+        self._action = self._dither(self._policy(step, self._arm)[0], self._first, self._rng)
         self._first = np.zeros(1, bool)
         return int(self._action[0]) + self._packed.first_action

@@ -15,10 +15,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ..datamodules.files import atomic_write
 from ..datamodules.signals import STOP_SIGNALS
+from ..files import atomic_write, writing
 from .arguments import normalized
-from .outputs import make_folder
 from .run_directory import RunDirectory
 
 
@@ -69,7 +68,8 @@ def run_jobs(jobs: Sequence[Job], at_once: int | None = None) -> list[Failure]:
     waiting = [job for job in jobs if not job.is_finished()]
     print(f"{len(jobs)} runs, {len(jobs) - len(waiting)} of them finished already", flush=True)
     for job in waiting:
-        make_folder(job.folder.parent)
+        with writing(job.folder.parent):
+            job.folder.parent.mkdir(parents=True, exist_ok=True)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([f"{__package__}.fit", "torch._dynamo", "mlflow"])  # seconds for each run otherwise
     free = _shares(at_once, len(waiting)) if waiting else []

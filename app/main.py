@@ -6,7 +6,7 @@ import traceback
 from importlib import import_module
 from pathlib import Path
 
-from ..datamodules.errors import InputError, RunError
+from ..errors import InputError, RunError
 from .presets import PRESETS
 
 SUBCOMMANDS = {

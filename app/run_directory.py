@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..datamodules.errors import InputError, require
-from ..datamodules.files import atomic_write
+from ..errors import InputError, require
+from ..files import atomic_write, writing
 
 CONFIG_HEADER = "# explore57 run\n"
 
@@ -69,15 +69,14 @@ class RunDirectory:
     def claimed(self, config: str) -> Iterator[None]:
         """Create the folder with this config in it, and keep other processes out."""
         with ExitStack() as stack:
-            try:
+            with writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.path / ".lock", blocking=False))
+                try:
+                    stack.enter_context(FileLock(self.path / ".lock", blocking=False))
+                except Timeout:
+                    raise InputError(f"another process is training in {self.path}") from None
                 with atomic_write(self.config) as file:
                     file.write((CONFIG_HEADER + config).encode())
-            except Timeout:
-                raise InputError(f"another process is training in {self.path}") from None
-            except OSError as error:
-                raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
             yield
 
     def read_summary(self) -> dict[str, Any]:

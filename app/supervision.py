@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from lightning.pytorch import Trainer
 
-from ..datamodules.errors import RunError
+from ..errors import RunError
 
 MESSAGE = "another rank has died; its own error, if it had one, is above"
 

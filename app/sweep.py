@@ -6,8 +6,9 @@ from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
-from ..datamodules.errors import given, require, require_within
-from .arguments import PlainParser, load_yaml, normalized
+from ..errors import require
+from ..ranges import Range
+from .arguments import PlainParser, flatten, load_yaml, normalized
 from .jobs import Job, run_jobs
 from .run_directory import folder_name, seed_folder
 
@@ -28,8 +29,8 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("--list", action="store_true", help="Only print each run's index and folder.")
     options, further = parser.parse_known_args(arguments)
     jobs = _plan(options, further)
-    require_within(1, **given(jobs=options.jobs))
-    require_within(0, len(jobs) - 1, **given(index=options.index))
+    Range(1).check(jobs=options.jobs)
+    Range(0, len(jobs) - 1).check(index=options.index)
     if options.list:
         print(*(f"{index} {job.folder}" for index, job in enumerate(jobs)), sep="\n")
         return 0
@@ -63,8 +64,7 @@ def _env_of(arguments: list[str]) -> str:
     env, words = "", normalized(["--config", "gym", *arguments])
     for flag, value in zip(words, [*words[1:], ""], strict=True):
         if flag == "--config":
-            settings = load_yaml(value)
-            env = settings.get("data.env", (settings.get("data") or {}).get("env", env))
+            env = flatten(load_yaml(value)).get("data.env", env)
         elif flag == "--data.env" or flag.startswith("--data.env="):
             env = flag.partition("=")[2] or value
     return str(env)

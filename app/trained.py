@@ -7,19 +7,30 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from ..callbacks.checkpointing import read_checkpoint
+from ..callbacks.episode_metrics import EpisodeMetrics
 from ..datamodules.envs.atari import human_normalized
-from ..datamodules.errors import require, require_within
+from ..datamodules.module import TEST
+from ..datamodules.trainer_flags import COMPUTE_DTYPES
+from ..errors import require
+from ..ranges import Range
 from .cli import Explore57CLI
 from .run_directory import RunDirectory
 
 # What a run needed to train, such as eight GPUs, says nothing about the machine that evaluates it.
-TRAINING_ONLY = ("trainer", "run_dir")
+TRAINING_ONLY = ("trainer", "run_dir", "optimizer", "lr_scheduler")
 
 
 class TrainedCLI(Explore57CLI):
+    def __init__(self, subcommand: str, arguments: list[str], **flags: tuple[Any, Any, str]) -> None:
+        """`flags` are the subcommand's own, each as its type, its default and its help."""
+        self._flags = flags
+        super().__init__(subcommand, arguments)
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--ckpt_path", type=str | None, help="A checkpoint on its own, instead of --run_dir.")
         parser.add_argument("--arm", type=int | None, help="The member of the policy family. By default the best.")
+        for name, (kind, default, summary) in self._flags.items():
+            parser.add_argument(f"--{name}", type=kind, default=default, help=summary)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         given = self.parse(args)
@@ -31,27 +42,25 @@ class TrainedCLI(Explore57CLI):
         self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        self.model.on_load_checkpoint(self.saved)
         both = (self.model.state_dict(), self.saved["state_dict"])
         shapes = [{key: value.shape for key, value in weights.items()} for weights in both]
         require(shapes[0] == shapes[1], "these settings give another network than the checkpoint's")
-        trainer = self.build_trainer(
-            [], [], devices=1, inference_mode=False, enable_checkpointing=False, enable_progress_bar=False
-        )
+        trainer = self.build_trainer([], [], devices=1)
         self.model.load_state_dict(self.saved["state_dict"])
-        self.model.trainer = self.datamodule.trainer = trainer
-        trainer.strategy.connect(self.model)
-        self.datamodule.setup("test")
+        self.model.to(trainer.strategy.root_device).compute_dtype = COMPUTE_DTYPES[trainer.precision]
         self.datamodule.load_state_dict(self.saved[type(self.datamodule).__qualname__])
-        self.arm: int = self.datamodule.best_arm if self.config.arm is None else self.config.arm
-        require_within(0, self.model.num_arms - 1, arm=self.arm)
+        self.arm: int = self.datamodule.bandit.best_arm if self.config.arm is None else self.config.arm
+        Range(0, self.model.num_arms - 1).check(arm=self.arm)
         return trainer
 
     def evaluate(self, episodes: int) -> dict[str, Any]:
-        require_within(1, episodes=episodes)
+        Range(1).check(episodes=episodes)
         data, env = self.datamodule, self.config.data.env
-        data.test_episodes, data.test_arm = episodes, self.arm
-        self.trainer.test(self.model, datamodule=data, verbose=False)
-        results: dict[str, Any] = self.model.test_results | {"episodes": episodes}
+        metrics = EpisodeMetrics(self.model.num_arms, self.model.device)
+        for ended in data.play(episodes, self.arm, TEST):
+            metrics.update(ended)
+        results: dict[str, Any] = metrics.overall() | {"episodes": episodes}
         if (normalized := human_normalized(env, results["return_mean"])) is not None:
             results["human_normalized"] = normalized
         protocol = {"env": env, "epsilon": data.spec.evaluation_epsilon, **data.spec.protocol}

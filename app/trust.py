@@ -5,7 +5,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from ..datamodules.errors import require
+from ..errors import require
 
 
 def require_no_code_from(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:

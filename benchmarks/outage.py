@@ -16,7 +16,7 @@ import psutil
 from mlflow import MlflowClient
 from timing import COMMAND, scratch_folder
 
-from explore57.datamodules.files import read_rows
+from explore57.files import read_rows
 
 SECONDS_UP, SECONDS_AWAY = 20, 60
 METRIC = "speed/steps_per_second"

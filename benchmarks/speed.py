@@ -9,25 +9,25 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 from timing import scratch_folder, seconds_per_call
 from torch.utils.flop_counter import FlopCounterMode
 
 from explore57.app.fit import FitCLI
-from explore57.callbacks.base import StreamCallback
-from explore57.datamodules.evaluation import STEPS_PER_YIELD
-from explore57.datamodules.module import MAX_EVALUATION_ENVS
-from explore57.datamodules.protocols import Experience
+from explore57.datamodules.module import EVALUATION, MAX_EVALUATION_ENVS
+from explore57.datamodules.rollout import STEPS_PER_YIELD
+from explore57.datamodules.steps import Batch
 
 SETTLING_UPDATES = 3  # the first ones capture graphs and fill caches
 
 
-class Stopwatch(StreamCallback):
+class Stopwatch(Callback):
     """Times the run from when learning has settled, then its parts one by one."""
 
     def __init__(self, cli: FitCLI) -> None:
@@ -38,16 +38,18 @@ class Stopwatch(StreamCallback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.start_up = time.time() - psutil.Process().create_time()
-        stream = self.cli.datamodule.stream
+        data = self.cli.datamodule
         for owner, method, part in (
-            (stream, "collect", "acting"),
-            (stream.replay, "add", "storing"),
-            (stream.sampler, "sample", "sampling"),
+            (data.rounds, "begin", "acting"),
+            (data.rounds, "finish", "storing"),
+            (data.rounds.sampler, "start_batch", "sampling"),
+            (data, "transfer_batch_to_device", "sampling"),
             (trainer.strategy, "optimizer_step", "updates"),  # its closure holds the forward and backward passes
         ):
             setattr(owner, method, self._timed(part, getattr(owner, method)))
 
     def _timed(self, part: str, work: Callable[..., object]) -> Callable[..., object]:
+        @wraps(work)
         def timed(*args: object, **kwargs: object) -> object:
             start, result = time.perf_counter(), work(*args, **kwargs)
             self.spent[part] += bool(self.marks) * (time.perf_counter() - start)
@@ -55,21 +57,21 @@ class Stopwatch(StreamCallback):
 
         return timed
 
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
-        if trainer.global_step >= SETTLING_UPDATES and data.env_steps < data.steps:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data = self.cli.datamodule
+        if trainer.global_step >= SETTLING_UPDATES and data.env_steps < data.settings.steps:
             self.marks.append((time.perf_counter(), data.env_steps))
             self.spent_at_last_mark = self.spent.copy()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = self.cli.datamodule
-        assert data.stream is not None
         assert len(self.marks) > 1, "too few steps after the warm-up to time"
         (start, first_step), (end, last_step) = self.marks[0], self.marks[-1]
         rate = (last_step - first_step) / (end - start)
         peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        steps, stored_bytes = data.replay_size
+        steps, stored_bytes = data.rounds.replay.num_steps, data.rounds.replay.num_bytes
         emulator, acting = self._emulator_rate(), self._acting_rate()
-        sampling = seconds_per_call(lambda: data.stream.sampler.sample(data.env_steps))
+        sampling = seconds_per_call(self._batch)
         update, gigaflops = self._update_seconds(trainer), self._gigaflops()
         product_share = self._update_gigaflop() / update / gigaflops
         shares = {part: seconds / (end - start) for part, seconds in self.spent_at_last_mark.items()}
@@ -92,29 +94,39 @@ class Stopwatch(StreamCallback):
     def _emulator_rate(self) -> float:
         """Random actions, in the collectors' own grouping, so that no thread waits on a straggler."""
         data = self.cli.datamodule
-        groups = [collector.actor.envs for collector in data.stream.collectors]
+        groups = [collector.actor.envs for collector in data.rounds.collectors]
 
         def play(envs: Any) -> None:
             for action in np.random.default_rng().integers(data.spec.num_actions, size=(40, envs.count)):
                 envs.step(action)
 
         with ThreadPoolExecutor(len(groups)) as pool:
-            return 40 * data.layout.num_envs / seconds_per_call(lambda: list(pool.map(play, groups)))
+            return 40 * data.plan.num_envs / seconds_per_call(lambda: list(pool.map(play, groups)))
 
     def _acting_rate(self) -> float:
         data = self.cli.datamodule
-        block = data.sequence_period
-        return block * data.layout.num_envs / seconds_per_call(lambda: list(data.stream.collect(block)))
+
+        def play_a_round() -> None:
+            for collector in data.rounds.collectors:
+                collector.prepare()
+            list(pool.map(lambda collector: collector.collect(data.settings.period, 0), data.rounds.collectors))
+
+        threads = 1 if data.rounds.overlaps or data.plan.collectors > 1 else torch.get_num_threads()
+        with ThreadPoolExecutor(data.plan.collectors, initializer=torch.set_num_threads, initargs=(threads,)) as pool:
+            return data.plan.steps_per_round / seconds_per_call(play_a_round)
+
+    def _batch(self) -> Batch:
+        return self.cli.datamodule.rounds.sampler.start_batch(self.cli.datamodule.env_steps)()
 
     def _evaluation_rate(self) -> float:
         """Of the environments' steps, once they have loaded."""
-        playing = self.cli.datamodule.play(10**6, arm=0, series=0)
+        playing = self.cli.datamodule.play(10**6, arm=0, purpose=EVALUATION)
         next(playing)
         return MAX_EVALUATION_ENVS * STEPS_PER_YIELD / seconds_per_call(lambda: next(playing))
 
     def _update_seconds(self, trainer: Trainer) -> float:
-        data, agent, optimizer = self.cli.datamodule, self.cli.model, trainer.optimizers[0]
-        batch = data.stream.sampler.sample(data.env_steps)
+        agent, optimizer = self.cli.model, trainer.optimizers[0]
+        batch = self._batch()
 
         def update() -> None:
             optimizer.zero_grad()
@@ -130,13 +142,13 @@ class Stopwatch(StreamCallback):
         """Of the products and convolutions in the forward and backward passes."""
         data = self.cli.datamodule
         with FlopCounterMode(display=False) as counter:
-            self.cli.model(data.stream.sampler.sample(data.env_steps), data.burn_in).loss.backward()
+            self.cli.model(self._batch(), data.settings.burn_in).loss.backward()
         return counter.get_total_flops() / 1e9
 
     def _gigaflops(self) -> float:
         agent = self.cli.model
         size = 8192 if agent.device.type == "cuda" else 1024
-        matrix = torch.randn(size, size, device=agent.device, dtype=agent.product_dtype)
+        matrix = torch.randn(size, size, device=agent.device, dtype=agent.compute_dtype)
         product = torch.empty_like(matrix)
         return 2 * size**3 / seconds_per_call(lambda: torch.mm(matrix, matrix, out=product).sum().item()) / 1e9
 

@@ -11,16 +11,14 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from ..datamodules.errors import InputError, RunError, require
-from ..datamodules.files import atomic_write
-from ..datamodules.protocols import Experience
-from .base import StreamCallback, experience, sum_over_ranks
-
-FORMAT_VERSION = 2
+from ..errors import InputError, RunError, require
+from ..files import atomic_write
+from ..migrations import RUN_FORMAT
+from .base import data_of
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    return read_file(path, "checkpoint", key="explore57", newest_format=FORMAT_VERSION)
+    return read_file(path, "checkpoint", key="explore57", newest_format=RUN_FORMAT)
 
 
 def read_file(path: Path, kind: str, *, key: str, newest_format: int) -> dict[str, Any]:
@@ -38,9 +36,17 @@ def read_file(path: Path, kind: str, *, key: str, newest_format: int) -> dict[st
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own writes through the system's temporary folder, and swallows some failures."""
+    """Lightning's own writes through the system's temporary folder, and swallows some failures.
+
+    Args:
+        config: The run's configuration. With it inside, any checkpoint of the run can be evaluated alone.
+    """
+
+    def __init__(self, config: str) -> None:
+        self._config = config
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        checkpoint["explore57"]["config"] = self._config
         with atomic_write(Path(path)) as file:
             torch.save(checkpoint, file)
 
@@ -48,34 +54,30 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         return read_checkpoint(Path(path))
 
 
-class Checkpointing(StreamCallback, Checkpoint):
+class Checkpointing(Checkpoint):
     """Saves at intervals of time, and when training ends.
 
     Args:
-        config: The run's configuration. With it inside, the checkpoint can be evaluated alone.
         on_saved: Called on the first rank with the run's counts, once the checkpoint is safe.
     """
 
-    def __init__(self, path: Path, seconds: float, config: str, on_saved: Callable[[dict[str, Any]], None]) -> None:
-        self._path = path
-        self._seconds = seconds
-        self._config = config
-        self._on_saved = on_saved
+    def __init__(self, path: Path, seconds: float, on_saved: Callable[[dict[str, Any]], None]) -> None:
+        self._path, self._seconds, self._on_saved = path, seconds, on_saved
         self._earlier_seconds = 0.0
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start_time = self._saved_time = time.monotonic()
 
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         is_due = time.monotonic() - self._saved_time >= self._seconds
-        if sum_over_ranks(trainer, is_due)[0] and not trainer.should_stop:  # the ranks' clocks differ
+        if data_of(trainer).ranks.totals(is_due)[0] and not trainer.should_stop:  # the ranks' clocks differ
             self._save(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save(trainer)
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["explore57"] = {"format": FORMAT_VERSION, "config": self._config, "seconds": self._train_seconds}
+        checkpoint["explore57"] = {"seconds": self._train_seconds}
 
     def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         self._earlier_seconds = checkpoint["explore57"]["seconds"]
@@ -87,7 +89,7 @@ class Checkpointing(StreamCallback, Checkpoint):
     def _save(self, trainer: Trainer) -> None:
         if not all(weight.isfinite().all() for weight in trainer.lightning_module.parameters()):
             raise RunError(f"the weights are not finite after update {trainer.global_step}")
-        data = experience(trainer)
+        data = data_of(trainer)
         try:
             trainer.save_checkpoint(self._path, weights_only=False)
         except OSError as error:
@@ -95,11 +97,12 @@ class Checkpointing(StreamCallback, Checkpoint):
         counts = {
             "env_steps": data.env_steps,
             "updates": trainer.global_step,
-            "replay_steps": int(sum_over_ranks(trainer, data.replay_size[0])[0]),
+            "replay_steps": int(data.ranks.totals(data.rounds.replay.num_steps)[0]),
             "train_seconds": round(self._train_seconds, 3),
         }
         if trainer.is_global_zero:
-            data.discard_stale_files()
+            if data.archive:
+                data.archive.discard_stale_files()
             self._on_saved(counts)
         trainer.strategy.barrier()  # or a fast rank's next file could be taken for a stale one
         self._saved_time = time.monotonic()

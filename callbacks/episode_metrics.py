@@ -1,15 +1,12 @@
 """Statistics of finished episodes, pooled over ranks."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import torch
-from lightning.pytorch import LightningModule
 from torch import Tensor
 from torchmetrics import Metric
 
-from ..datamodules.batch import Episode
-from ..datamodules.protocols import PolicySource
+from ..datamodules.steps import Episode
 
 
 class EpisodeMetrics(Metric):
@@ -18,9 +15,11 @@ class EpisodeMetrics(Metric):
     full_state_update = False
     totals: Tensor  # [arms, 4]: episodes, return, successes, length
 
-    def __init__(self, num_arms: int) -> None:
+    def __init__(self, num_arms: int, device: torch.device) -> None:
         super().__init__()
         self.add_state("totals", torch.zeros(num_arms, 4, dtype=torch.float64), dist_reduce_fx="sum")
+        self.to(device)
+        self.update([])  # torchmetrics warns on a rank that computes without an update
 
     def update(self, episodes: Sequence[Episode]) -> None:
         if episodes:
@@ -47,10 +46,3 @@ class EpisodeMetrics(Metric):
             if totals[:, 0].any():
                 metrics[f"train_arms/share_{arm}"] = count / float(totals[:, 0].sum())
         return metrics
-
-
-def new_episode_metrics(module: LightningModule) -> EpisodeMetrics:
-    """Empty metrics for the arms of a LightningModule, on its device."""
-    metrics = EpisodeMetrics(cast(PolicySource, module).num_arms).to(module.device)
-    metrics.update([])  # torchmetrics warns on a rank that computes without an update
-    return metrics

@@ -1,64 +1,78 @@
 """Evaluation during training: the bandit's best arm, on fresh episodes."""
 
 from contextlib import closing
+from typing import Any
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.errors import given, require_within
-from ..datamodules.protocols import Experience
-from .base import Every, StreamCallback, experience, log_metrics, sum_over_ranks
-from .episode_metrics import new_episode_metrics
+from ..datamodules.module import CONFIRMATION, EVALUATION
+from ..ranges import Count, CountOrZero, Share, checked
+from .base import callbacks_of, data_of, has_passed, log_metrics
+from .episode_metrics import EpisodeMetrics
 from .graceful_stop import is_interrupted
 
 CONFIRMATION_EPISODES = 100
 
 
-class Evaluation(StreamCallback):
-    """Evaluates at intervals, and once more at the end of the budget.
+@checked
+class Evaluation(Callback):
+    """Evaluates at intervals and when training ends. To Lightning's callbacks, this is the validation.
 
     Args:
         every: Environment steps between evaluations.
-        episodes: Episodes of each, over all ranks. 0 turns evaluation off.
+        episodes: Episodes of each evaluation, over all ranks. 0 turns it off.
         stop_at_success: End the run once this share of episodes has a positive return, first in an
             evaluation and then in 100 more episodes.
     """
 
-    def __init__(self, every: int = 20_000, episodes: int = 10, stop_at_success: float | None = None) -> None:
-        require_within(1, every=every)
-        require_within(0, episodes=episodes)
-        require_within(0, 1, **given(stop_at_success=stop_at_success))
-        self._every = every
-        self._episodes = episodes
-        self._stop_at_success = stop_at_success
+    def __init__(self, every: Count = 20_000, episodes: CountOrZero = 10, stop_at_success: Share | None = None) -> None:
+        self._every, self._episodes, self._stop_at_success = every, episodes, stop_at_success
+        self._latest = (0, 0)  # the environment steps and the updates at the latest evaluation
         self.has_ended_the_run = False
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._start_steps = experience(trainer).env_steps
-        self._schedule = Every(self._every, self._start_steps)
-
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
-        is_due = data.is_finished or (self._schedule.is_due(data.env_steps) and data.env_steps < data.steps)
-        if not (is_due and self._episodes and data.env_steps > self._start_steps):
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data, was_stopping = data_of(trainer), trainer.should_stop
+        now = data.env_steps, trainer.global_step
+        is_due = was_stopping or has_passed(self._every, data, self._latest[0])
+        if not is_due or now == self._latest or is_interrupted(trainer):
             return
-        arm = trainer.strategy.broadcast(data.best_arm)
-        results = self._play(trainer, self._episodes, arm, series=0)
+        _call_hooks(trainer, "on_validation_start", "on_validation_epoch_start")
+        results = self._play(trainer, self._episodes, EVALUATION)
         if self._is_solved(results):
-            results = self._play(trainer, CONFIRMATION_EPISODES, arm, series=1)
-            self.has_ended_the_run = self._is_solved(results)
-            trainer.should_stop |= self.has_ended_the_run
+            results = self._play(trainer, CONFIRMATION_EPISODES, CONFIRMATION)
         if results:
-            log_metrics(trainer, {f"eval/{name}": value for name, value in (results | {"arm": arm}).items()})
+            log_metrics(trainer, {f"eval/{name}": value for name, value in results.items()})
+        _call_hooks(trainer, "on_validation_epoch_end")
+        if results is not None:
+            self._latest, self.has_ended_the_run = now, self._is_solved(results)
+            trainer.should_stop |= self.has_ended_the_run
+            _call_hooks(trainer, "on_validation_end")
 
-    def _is_solved(self, results: dict[str, float]) -> bool:
-        return self._stop_at_success is not None and results.get("success_rate", -1) >= self._stop_at_success
+    def state_dict(self) -> dict[str, Any]:
+        return {"latest": self._latest}
 
-    def _play(self, trainer: Trainer, episodes: int, arm: int, series: int) -> dict[str, float]:
-        """Empty if a signal cut it short: the episodes that end first are no fair sample."""
-        metrics = new_episode_metrics(trainer.lightning_module)
-        with closing(experience(trainer).play(episodes, arm, series)) as playing:
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._latest = state_dict["latest"]
+
+    def _is_solved(self, results: dict[str, float] | None) -> bool:
+        return self._stop_at_success is not None and (results or {}).get("success_rate", -1) >= self._stop_at_success
+
+    def _play(self, trainer: Trainer, episodes: int, purpose: int) -> dict[str, float] | None:
+        """None if a signal cut it short: the episodes that end first are no fair sample."""
+        data = data_of(trainer)
+        metrics, arm = EpisodeMetrics(data.bandit.num_arms, data.ranks.device), data.bandit.best_arm
+        with closing(data.play(episodes, arm, purpose)) as playing:
             while not is_interrupted(trainer):
                 ended = next(playing, None)
                 metrics.update(ended or [])
-                if not sum_over_ranks(trainer, ended is not None)[0]:
-                    return metrics.overall()
-        return {}
+                if not data.ranks.totals(ended is not None)[0]:
+                    return metrics.overall() | {"arm": arm} if episodes else {}
+        return None
+
+
+def _call_hooks(trainer: Trainer, *names: str) -> None:
+    """Lightning's own validation loop can follow only an update, and would run before the round is stored."""
+    for name in names:
+        for callback in callbacks_of(trainer):
+            getattr(callback, name)(trainer, trainer.lightning_module)
+        getattr(trainer.lightning_module, name)()

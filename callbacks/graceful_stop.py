@@ -4,14 +4,13 @@ import signal
 from types import FrameType
 from typing import Any
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.protocols import Experience
 from ..datamodules.signals import STOP_SIGNALS
-from .base import StreamCallback, sum_over_ranks
+from .base import callbacks_of, data_of
 
 
-class GracefulStop(StreamCallback):
+class GracefulStop(Callback):
     """Replaces Lightning's handlers, which exit without saving or leave the other ranks waiting."""
 
     def __init__(self) -> None:
@@ -22,12 +21,12 @@ class GracefulStop(StreamCallback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._replaced = {number: signal.signal(number, self._receive) for number in STOP_SIGNALS}
 
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.poll(trainer)
 
     def poll(self, trainer: Trainer) -> bool:
         """Whether to stop. All ranks call it together."""
-        counts = sum_over_ranks(trainer, *(self._received == number for number in STOP_SIGNALS))
+        counts = data_of(trainer).ranks.totals(*(self._received == number for number in STOP_SIGNALS))
         self.signal = next((int(number) for number, count in zip(STOP_SIGNALS, counts, strict=True) if count), 0)
         trainer.should_stop |= bool(self.signal)
         return bool(self.signal)
@@ -42,5 +41,4 @@ class GracefulStop(StreamCallback):
 
 def is_interrupted(trainer: Trainer) -> bool:
     """For long work inside a callback. All ranks call it together."""
-    callbacks = trainer.callbacks  # type: ignore[attr-defined]
-    return any(callback.poll(trainer) for callback in callbacks if isinstance(callback, GracefulStop))
+    return any(callback.poll(trainer) for callback in callbacks_of(trainer) if isinstance(callback, GracefulStop))

@@ -9,7 +9,7 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from ..datamodules.files import read_rows
+from ..files import read_rows
 
 
 class MetricsFile(Logger):
@@ -21,7 +21,7 @@ class MetricsFile(Logger):
 
     @property
     def name(self) -> str:
-        return "metrics"
+        return "lightning"  # the subfolder that ModelCheckpoint takes by default
 
     @property
     def version(self) -> str:

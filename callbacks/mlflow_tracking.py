@@ -10,7 +10,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.files import atomic_write, read_rows
+from ..files import atomic_write, read_rows
 from .mlflow_store import SQLITE, open_experiment
 
 SECONDS_BETWEEN_SENDS = 3
@@ -33,11 +33,7 @@ class MlflowTracking(Callback):
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
         self.run_id = id_file.read_text() if id_file.exists() else None
         self.page: str | None = None  # of the run's charts, in the UI
-        self._metrics = metrics
-        self._config = config
-        self._media = media
-        self._id_file = id_file
-        self._name = name
+        self._metrics, self._config, self._media, self._id_file, self._name = metrics, config, media, id_file, name
         self._params = {key: str(value) for key, value in params.items()}
         self._offset: int | None = None  # None until the run is open
         self._final_status: str | None = None

@@ -1,48 +1,24 @@
 """Replay priorities, from the TD errors of each update."""
 
-import math
 from typing import Any
 
 import torch
-from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.batch import Batch
-from ..datamodules.errors import RunError
-from ..datamodules.protocols import Experience
-from .base import StreamCallback, Update, experience
+from ..datamodules.steps import Batch
+from ..errors import RunError
+from .base import data_of
 
 
-class Prioritization(StreamCallback):
-    """On a GPU the errors are read after the next batch is sampled, so that the two overlap.
+class Prioritization(Callback):
+    """This is where an update's results first reach the host, so a loss that is not finite stops here."""
 
-    This is where each update's results first reach the host, so a loss that is not finite stops here.
-    """
-
-    def __init__(self) -> None:
-        self._pending: list[Tensor] = []
-        self._copied: torch.cuda.Event | None = None
-
-    def on_update_end(self, trainer: Trainer, batch: Batch, update: Update) -> None:
-        self._pending = [each.to("cpu", non_blocking=True) for each in (update.loss, batch.key, update.errors)]
-        if update.errors.is_cuda:
-            self._copied = torch.cuda.Event(blocking=True)
-            self._copied.record()
-        else:
-            self._apply(trainer)
-
-    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
-        self._apply(trainer)
-
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
-        self._apply(trainer)
-
-    def _apply(self, trainer: Trainer) -> None:
-        if not self._pending:
-            return
-        if self._copied is not None:
-            self._copied.synchronize()
-        (loss, keys, errors), self._pending = self._pending, []
-        if not math.isfinite(loss):
-            raise RunError(f"the loss is {float(loss)} at update {trainer.global_step}")
-        experience(trainer).update_priorities(keys.numpy(), errors.numpy())
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, _: int
+    ) -> None:
+        update = outputs["update"]
+        if update.loss.is_cuda:  # sleep while it runs, and leave the core to the emulator
+            torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True)).synchronize()
+        if not update.loss.isfinite():
+            raise RunError(f"the loss is {float(update.loss)} at update {trainer.global_step}")
+        data_of(trainer).rounds.replay.update_priorities(batch.key.cpu().numpy(), update.td_errors.cpu().numpy())

@@ -1,59 +1,59 @@
 """The training curves: episodes, the learner's diagnostics, replay, speed and the machine."""
 
 import time
+from typing import Any
 
 import psutil
 import torch
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.batch import Batch
-from ..datamodules.errors import given, require_within
-from ..datamodules.protocols import Experience
-from .base import Every, StreamCallback, Update, experience, log_metrics, sum_over_ranks
-from .episode_metrics import new_episode_metrics
+from ..ranges import Count, checked
+from .base import data_of, has_passed, log_metrics
+from .episode_metrics import EpisodeMetrics
 
 DEFAULT_POINTS = 200
 
 
-class Reporting(StreamCallback):
+@checked
+class Reporting(Callback):
     """Logs averages over all ranks since the point before.
 
     Args:
         every: Environment steps between points. By default a 200th of the budget, from 1,000 to 100,000.
     """
 
-    def __init__(self, every: int | None = None) -> None:
-        require_within(1, **given(every=every))
+    def __init__(self, every: Count | None = None) -> None:
         self._every = every
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        data = experience(trainer)
-        self._schedule = Every(self._every or min(max(data.steps // DEFAULT_POINTS, 1000), 100_000), data.env_steps)
         self._begin_interval(trainer)
 
-    def on_update_end(self, trainer: Trainer, batch: Batch, update: Update) -> None:
-        self._names = list(update.diagnostics)
-        self._diagnostics.append(torch.stack(list(update.diagnostics.values())))
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
+        self._names = list(outputs["update"].diagnostics)
+        self._diagnostics.append(torch.stack(list(outputs["update"].diagnostics.values())))
 
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
-        if data.latest_episodes:
-            self._episodes.update(data.latest_episodes)
-        # The point that falls on the budget waits for the updates that are still due.
-        if self._schedule.is_due(data.env_steps) and data.env_steps < data.steps:
-            self._report(trainer, data)
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data = data_of(trainer)
+        if data.rounds.latest_episodes:
+            self._episodes.update(data.rounds.latest_episodes)
+        every = self._every or min(max(data.settings.steps // DEFAULT_POINTS, 1000), 100_000)
+        if trainer.should_stop or has_passed(every, data, self._start_steps):
+            self._report(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if experience(trainer).env_steps > self._start_steps:
-            self._report(trainer, experience(trainer))
+        self._report(trainer)
 
-    def _report(self, trainer: Trainer, data: Experience) -> None:
+    def _report(self, trainer: Trainer) -> None:
+        data = data_of(trainer)
+        if data.env_steps == self._start_steps:
+            return
         metrics = {f"train/{name}": value for name, value in self._episodes.overall().items()}
         metrics |= self._episodes.by_arm()
-        metrics |= {f"exploration/{name}": value for name, value in data.discoveries().items()}
+        metrics |= {f"exploration/{name}": value for name, value in data.discoveries.metrics().items()}
         if self._diagnostics:
-            means = sum_over_ranks(trainer, *(torch.stack(self._diagnostics).mean(0) / trainer.world_size).tolist())
+            means = data.ranks.sum(torch.stack(self._diagnostics).mean(0) / trainer.world_size).tolist()
             metrics |= dict(zip(self._names, means, strict=True))
-        replay_steps, replay_bytes = sum_over_ranks(trainer, *data.replay_size)
+        replay_steps, replay_bytes = data.ranks.totals(data.rounds.replay.num_steps, data.rounds.replay.num_bytes)
         metrics |= {
             "train/updates": trainer.global_step,
             "replay/steps": replay_steps,
@@ -64,9 +64,10 @@ class Reporting(StreamCallback):
         self._begin_interval(trainer)
 
     def _begin_interval(self, trainer: Trainer) -> None:
-        self._episodes = new_episode_metrics(trainer.lightning_module)
+        data = data_of(trainer)
+        self._episodes = EpisodeMetrics(data.bandit.num_arms, data.ranks.device)
         self._diagnostics: list[torch.Tensor] = []
-        self._start_steps, self._start_time = experience(trainer).env_steps, time.monotonic()
+        self._start_steps, self._start_time = data.env_steps, time.monotonic()
 
 
 def _system_metrics(device: torch.device) -> dict[str, float]:

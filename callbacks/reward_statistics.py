@@ -1,30 +1,31 @@
-"""The statistics that normalise the two rewards, kept the same on all ranks."""
+"""The statistics behind the two rewards, kept the same on all ranks."""
 
-from collections.abc import Callable
-from functools import partial
+from typing import Any
 
-from lightning.pytorch import Trainer
-from torch import Tensor
+import torch
+from lightning.pytorch import Callback, Trainer
 
-from ..datamodules.batch import Batch
-from .base import StreamCallback, Update
+from ..datamodules.steps import Batch
+from .base import data_of
 
 
-class RewardStatistics(StreamCallback):
-    def __init__(
-        self,
-        *,
-        update_normalizer: Callable[[Tensor], None],
-        update_scale: Callable[[Tensor], None] | None,
-        update_lifelong: Callable[[Tensor, Callable[[Tensor], Tensor]], None] | None,
-    ) -> None:
-        self._update_normalizer = update_normalizer
-        self._update_scale = update_scale
-        self._update_lifelong = update_lifelong
+class RewardStatistics(Callback):
+    """Updates the agent's `reward` and `lifelong` after each update, and its `episodic` after each round."""
 
-    def on_update_end(self, trainer: Trainer, batch: Batch, update: Update) -> None:
-        self._update_normalizer(trainer.strategy.reduce(update.uncertainty_moments.clone(), reduce_op="sum"))
-        if self._update_scale:
-            self._update_scale(trainer.strategy.reduce(batch.reward.abs().amax(), reduce_op="max"))
-        if self._update_lifelong:
-            self._update_lifelong(batch.observation, partial(trainer.strategy.reduce, reduce_op="mean"))
+    def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, batch: Batch, _: int) -> None:
+        ranks, own = data_of(trainer).ranks, outputs["update"].reward_statistics
+        rows = own.new_zeros(ranks.count, len(own))
+        rows[ranks.index] = own
+        agent.reward.update(ranks.sum(rows))
+        if agent.lifelong:
+            agent.lifelong.update(batch.steps.observation, lambda values: ranks.sum(values) / ranks.count)
+
+    @torch.no_grad()
+    def on_train_epoch_end(self, trainer: Trainer, agent: Any) -> None:
+        rounds = data_of(trainer).rounds
+        if agent.episodic and rounds.latest_steps:
+            for name, total in agent.episodic.named_buffers():
+                copies: list[Any] = [collector.actor.policy.episodic for collector in rounds.collectors]
+                added = torch.stack([copy.get_buffer(name).to(total.device) - total for copy in copies])
+                total += rounds.ranks.sum(added.sum(0, dtype=total.dtype))
+            agent.episodic.decay(rounds.latest_steps)

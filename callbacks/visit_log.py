@@ -1,35 +1,33 @@
 """Where in a grid world the agent has been, for the map."""
 
+from collections import Counter
 from pathlib import Path
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.protocols import Experience
-from .base import Every, StreamCallback, experience
+from ..datamodules.envs.visits import Visits
+from .base import data_of, has_passed
 from .metrics_file import MetricsFile
 
 ROWS = 100
 
 
-class VisitLog(StreamCallback):
+class VisitLog(Callback):
     """Writes rows like those of the metrics, with the steps spent at each "row,column" since the row before."""
 
     def __init__(self, path: Path) -> None:
         self._file = MetricsFile(path)
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        data = experience(trainer)
-        self._schedule = Every(max(data.steps // ROWS, 1000), data.env_steps)
-
-    def on_block_end(self, trainer: Trainer, data: Experience) -> None:
-        if self._schedule.is_due(data.env_steps):
-            self._write(data)
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data = data_of(trainer)
+        if has_passed(max(data.settings.steps // ROWS, 1000), data, data.env_steps - data.rounds.latest_steps):
+            self._write(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._write(experience(trainer))
+        self._write(trainer)
 
-    def _write(self, data: Experience) -> None:
-        if visits := data.take_visits():
-            self._file.log_metrics(
-                {f"{row},{column}": count for (row, column), count in visits.items()}, data.env_steps
-            )
+    def _write(self, trainer: Trainer) -> None:
+        data = data_of(trainer)
+        own: Visits = sum((collector.actor.envs.take_visits() for collector in data.rounds.collectors), Counter())
+        if visits := sum(data.ranks.gather(own), Counter[tuple[int, int]]()):
+            self._file.log_metrics({f"{row},{column}": n for (row, column), n in visits.items()}, data.env_steps)

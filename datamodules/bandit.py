@@ -1,6 +1,5 @@
-"""Agent57's meta-controller: which member of the policy family plays the next episode."""
+"""Agent57's meta-controller: which arm of the policy family plays the next episode."""
 
-from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,32 +8,55 @@ from .spec import Array
 
 
 class Bandit:
-    """Sliding-window UCB on undiscounted extrinsic return."""
+    """Sliding-window UCB on undiscounted extrinsic return.
 
-    def __init__(self, num_arms: int, window: int = 160, epsilon: float = 0.5) -> None:
-        self.num_arms = num_arms
-        self.epsilon = epsilon
-        self.history: deque[tuple[int, float]] = deque(maxlen=window)
-        self._counts: Array = np.zeros(num_arms)
-        self._means: Array = np.zeros(num_arms)
+    It remembers the latest `window` episodes, and beyond those each arm's own latest `window / num_arms`.
+    So an arm with long episodes keeps its mean, however many short ones the others finish.
+    """
+
+    def __init__(self, num_arms: int, window: int, epsilon: float) -> None:
+        self.num_arms, self.window, self.epsilon = num_arms, window, epsilon
+        self.history: list[tuple[int, float]] = []
+        self.record([])
 
     def record(self, results: Iterable[tuple[int, float]]) -> None:
         """Add finished episodes as (arm, return)."""
-        self.history.extend(results)
-        if self.history:
-            arms, scores = zip(*self.history, strict=True)
-            self._counts = np.bincount(arms, minlength=self.num_arms)
-            self._means = np.bincount(arms, scores, self.num_arms) / np.maximum(self._counts, 1)
-
-    def choose(self, rng: np.random.Generator) -> int:
-        absent = np.flatnonzero(self._counts == 0)
-        if absent.size:
-            return int(rng.choice(absent))  # not the lowest: many environments choose before any reports
-        if rng.random() < self.epsilon:
-            return int(rng.integers(self.num_arms))
-        return int(np.argmax(self._means + np.sqrt(1 / self._counts)))
+        returns: list[list[float]] = [[] for _ in range(self.num_arms)]
+        kept = []
+        for age, (arm, score) in enumerate(reversed([*self.history, *results])):
+            if age < self.window or len(returns[arm]) < self.window / self.num_arms:
+                returns[arm].append(score)
+                kept.append((arm, score))
+        self.history = kept[::-1]
+        self.counts = np.bincount([arm for arm, _ in kept[: self.window]], minlength=self.num_arms)
+        self.means = np.array([sum(scores) / len(scores) if scores else -np.inf for scores in returns])
 
     @property
     def best_arm(self) -> int:
         """The arm with the best mean; among equals, the least curious."""
-        return int(np.argmax(np.where(self._counts > 0, self._means, -np.inf)))
+        return int(self.means.argmax())
+
+
+class ArmChooser:
+    """The arms of one collector's environments. Episodes in flight count, so that no slow arm gathers them all."""
+
+    def __init__(self, bandit: Bandit, num_envs: int) -> None:
+        self._bandit = bandit
+        self._arms = np.full(num_envs, -1)
+        self._is_trial = np.zeros(num_envs, bool)
+
+    def __call__(self, first: Array, rng: np.random.Generator) -> Array:
+        bandit = self._bandit
+        self._arms[first] = -1
+        for env in np.flatnonzero(first):
+            playing = self._arms[:, None] == np.arange(bandit.num_arms)
+            counts = bandit.counts + playing.mean(0) * bandit.window  # those in flight weigh as much as the window
+            self._is_trial[env] = not counts.all() or rng.random() < bandit.epsilon
+            if not counts.all():
+                scores = -counts
+            elif self._is_trial[env]:  # the paper's random arm, spread evenly over environments instead of episodes
+                scores = -playing[self._is_trial].sum(0)
+            else:
+                scores = bandit.means + np.sqrt(1 / counts)
+            self._arms[env] = rng.choice(np.flatnonzero(scores == scores.max()))
+        return self._arms

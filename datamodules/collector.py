@@ -4,49 +4,56 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .actor import Actor
-from .batch import Episode
+from .bandit import ArmChooser, Bandit
 from .discoveries import fingerprints
+from .dithering import EpsilonGreedy
+from .envs.task import Task
+from .plan import Plan
+from .protocols import PolicySource
 from .replay.chunks import Chunks, blank_steps, compress
+from .rollout import Actor, draw_seeds
 from .spec import Array
+from .steps import Episode, Steps
 
 
-class Block(NamedTuple):
-    chunks: Chunks
+class Findings(NamedTuple):
+    """What the other ranks need to know of a collector's round."""
+
     episodes: list[Episode]
     fingerprints: Array  # of its observations
+    is_rewarded: bool
 
 
 class Collector:
-    """Fills one chunk for each of its environments at a time. It can run on a thread of its own."""
+    """Fills one chunk for each of its environments in a round. It can run on a thread of its own."""
 
-    def __init__(self, actor: Actor, lanes: Array, chunk_length: int) -> None:
-        self.actor = actor
+    def __init__(
+        self, index: int, plan: Plan, task: Task, agent: PolicySource, bandit: Bandit, rng: np.random.Generator
+    ) -> None:
+        settings, lanes = plan.settings, np.array_split(plan.ranks.share(plan.total_envs), plan.collectors)[index]
+        epsilon = np.geomspace(settings.max_epsilon, settings.min_epsilon, plan.total_envs)[lanes]
+        envs = task.make(draw_seeds(rng, len(lanes)), plan.collector_threads)
+        policy = agent.make_policy(len(lanes), with_novelty=True, stream=1 + index)
+        self.actor = Actor(
+            envs, policy, EpsilonGreedy(epsilon, settings.max_repeat), ArmChooser(bandit, len(lanes)), rng
+        )
         self._lanes = lanes
-        self._shape = (len(lanes), chunk_length)
-        self._observations = np.zeros((*self._shape, actor.timestep.observation.shape[1]), np.uint8)
+        self._observations = np.zeros((len(lanes), settings.period, task.spec.observation_bytes), np.uint8)
 
     def prepare(self) -> None:
-        """Take the learner's weights for the next block. Call it from the learner's thread."""
+        """Take the learner's weights for the next round. Call it from the learner's thread."""
         self._state = self.actor.policy.recurrent_state()
         self.actor.policy.refresh()
 
-    def collect(self, length: int, first_key: int) -> Block:
-        """Play `length` steps. Only a run's last block may be shorter than a chunk."""
-        actor, steps, episodes = self.actor, blank_steps(self._shape), []
+    def collect(self, length: int, first_key: int) -> tuple[Chunks, Findings]:
+        """Play `length` steps. Only a run's last chunks may be shorter than the others."""
+        scalars, episodes = blank_steps(self._observations.shape[:2]), list[Episode]()
+        columns = [self._observations, *(scalars[name] for name in Steps._fields[1:])]
         for time in range(length):
-            now, column = actor.timestep, steps[:, time]
-            self._observations[:, time] = now.observation
-            column["action"], column["action_prob"] = actor.action, actor.action_prob
-            column["reward"], column["first"], column["terminal"] = now.reward, now.first, now.terminal
-            column["novelty"] = actor.step()
-            episodes += [actor.episode(env) for env in np.flatnonzero(actor.timestep.last)]
-        chunks = Chunks(
-            key=first_key + self._lanes,
-            lane=self._lanes,
-            length=np.full(len(self._lanes), length),
-            state=self._state,
-            steps=steps,
-            observations=compress(self._observations),
-        )
-        return Block(chunks, episodes, fingerprints(self._observations[:, :length]))
+            step, ended = self.actor.step()
+            for column, values in zip(columns, step, strict=True):
+                column[:, time] = values
+            episodes += ended.values()
+        lanes, lengths = self._lanes, np.full(len(self._lanes), length)
+        chunks = Chunks(first_key + lanes, lanes, lengths, self._state, scalars, compress(self._observations))
+        return chunks, Findings(episodes, fingerprints(self._observations[:, :length]), scalars["reward"].max() > 0)

@@ -1,7 +1,7 @@
 """How much of its world a run has seen, and when it was first rewarded."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,18 +28,13 @@ def _multipliers(count: int) -> Array:
 class Discoveries:
     """Counts distinct observations in bounded memory, from how densely their smallest hashes lie."""
 
-    def __init__(self) -> None:
-        self._smallest: Array = np.zeros(0, np.uint64)
-        self._first_reward_step: int | None = None
+    def __init__(self, hashes: Sequence[int] = (), first_reward_step: int | None = None) -> None:
+        self._smallest: Array = np.unique(np.array(hashes, np.uint64))[:SKETCH_SIZE]
+        self._first_reward_step = first_reward_step
 
-    def add(self, hashes: Array, *, reward_step: int | None) -> None:
+    def add(self, hashes: Array, reward_step: int | None) -> None:
         self._smallest = np.union1d(self._smallest, hashes)[:SKETCH_SIZE]
-        self._first_reward_step = min(filter(None, (self._first_reward_step, reward_step)), default=None)
-
-    def merge(self, states: Iterable[dict[str, Any]]) -> None:
-        """Take in what other ranks, or a checkpoint, have found."""
-        for state in states:
-            self.add(np.array(state["hashes"], np.uint64), reward_step=state["first_reward_step"])
+        self._first_reward_step = self._first_reward_step or reward_step
 
     def state_dict(self) -> dict[str, Any]:
         return {"hashes": self._smallest.tolist(), "first_reward_step": self._first_reward_step}

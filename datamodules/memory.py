@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from .errors import require
+from ..errors import require
 
 HEADROOM = 0.8  # saving copies the new chunks, and allocators waste some
 CGROUPS = Path("/sys/fs/cgroup")

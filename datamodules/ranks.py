@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import psutil
-import torch.distributed
+import torch
+from torch import Tensor, distributed
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ class Ranks:
     index: int = 0
     count: int = 1
     on_this_node: int = 1
+    device: torch.device = torch.device("cpu")
 
     @property
     def cores(self) -> int:
@@ -36,5 +38,14 @@ class Ranks:
         if self.count == 1:
             return [value]
         values: list[Any] = [None] * self.count
-        torch.distributed.all_gather_object(values, value)
+        distributed.all_gather_object(values, value)
         return values
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Unlike Lightning's `reduce`, it has no barrier, so the host need not wait for the GPU."""
+        if self.count > 1:
+            distributed.all_reduce(values := values.to(self.device, copy=True))
+        return values
+
+    def totals(self, *values: float) -> list[float]:
+        return self.sum(torch.tensor(values, dtype=torch.float64)).tolist()

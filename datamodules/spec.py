@@ -47,6 +47,11 @@ class EnvSpec:
     evaluation_epsilon: float = 0.0
     protocol: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "EnvSpec":
+        parts = (Part(p["kind"], tuple(p["shape"]), p["dtype"], tuple(p["scale"])) for p in plain["parts"])
+        return cls(tuple(parts), plain["num_actions"], plain["evaluation_epsilon"], plain["protocol"])
+
     @property
     def observation_bytes(self) -> int:
         return sum(part.num_bytes for part in self.parts)

@@ -2,19 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from ..datamodules.batch import Batch
+from ..datamodules.steps import Batch
 
 WARMUP_CALLS = 3
 
 
 def graph_forward_and_backward(module: nn.Module, example: Batch, *constants: Any) -> Callable[[Batch], Any]:
-    """`module(batch, *constants)` as two graphs under autograd. A call overwrites the last one's outputs."""
+    """`module(batch, *constants)` as two graphs under autograd. A call overwrites `example` and the last outputs."""
     weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
 
     def forward(batch: Batch, *values: Tensor) -> Any:
@@ -25,17 +26,25 @@ def graph_forward_and_backward(module: nn.Module, example: Batch, *constants: An
     warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # of the aliases, which never accumulate
     dtype, enabled = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
     with torch.autocast("cuda", dtype, enabled, cache_enabled=False):
-        arguments = (Batch(*(field.clone() for field in example)), *aliases)
-        graphed = torch.cuda.make_graphed_callables(forward, cast(Any, arguments), WARMUP_CALLS)
+        arguments: Any = (example, *aliases)
+        graphed = torch.cuda.make_graphed_callables(forward, arguments, WARMUP_CALLS, allow_unused_input=True)
     return lambda batch: cast(Callable[..., Any], graphed)(batch, *weights.values())
+
+
+@cache
+def acting_stream(device: torch.device, index: int) -> torch.cuda.Stream:
+    """torch deals streams from a pool of 32, and destroying a graph frees its stream's workspace. So we keep ours."""
+    return torch.cuda.Stream(device, priority=-1)
 
 
 class GraphedStep:
     """A function from host tensors to host tensors, as one graph on a stream that jumps the learner's queue."""
 
-    def __init__(self, step: Callable[..., Sequence[Tensor]], example: Sequence[Tensor], device: torch.device) -> None:
+    def __init__(
+        self, step: Callable[..., Sequence[Tensor]], example: Sequence[Tensor], device: torch.device, stream: int
+    ) -> None:
         self._inputs = [tensor.pin_memory() for tensor in example]
-        self._stream = torch.cuda.Stream(device, priority=-1)
+        self._stream = acting_stream(device, stream)
         self._done = torch.cuda.Event(blocking=True)  # sleep, and leave the core to the emulator
         self._graph = torch.cuda.CUDAGraph()
 
@@ -61,4 +70,4 @@ class GraphedStep:
             self._graph.replay()
             self._done.record()
         self._done.synchronize()
-        return self._outputs
+        return [output.clone() for output in self._outputs]

@@ -1,50 +1,42 @@
 """The family of policies: from an arm that only exploits to one that mostly explores."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
 
-from ..datamodules.errors import given, require, require_positive, require_within
+from ..errors import require
+from ..ranges import Count, Positive, Range, Weight, checked
 
 AGENT57_FAR_SIGHTED_ARMS = 8
+Discount = Annotated[float, Range(0, 0.99999)]
 
 
+@checked
 @dataclass(frozen=True)
 class PolicyFamily:
-    """The arms: each weighs curiosity by its own beta, and has its own discount.
+    """The arms: each weighs curiosity by its own beta, and has its own discount."""
 
-    Args:
-        size: The number of arms. The first has beta 0, unless it is the only one.
-        max_beta: The last arm's beta.
-        beta_spacing: `geometric` from a tenth of `max_beta`, or Agent57's `sigmoid`.
-        discounts: One for all arms; two for NGU's schedule, from the first arm to the last; or three for
-            Agent57's, which passes through the second at arm 7.
-        intrinsic_discount: For all intrinsic heads. With null they share their arm's discount, as in Agent57.
-        prior_scale: The size of a fixed random term in each arm's intrinsic values. Where an action is untried
-            it remains, so that some arm expects much of it. It suits small worlds that never change.
-    """
-
-    size: int = 4
-    max_beta: float = 1.0
+    size: Count = 4
+    """The number of arms. The first has beta 0, unless it is the only one."""
+    max_beta: Positive = 1.0
+    """The last arm's beta."""
     beta_spacing: Literal["geometric", "sigmoid"] = "geometric"
-    discounts: list[float] = field(default_factory=lambda: [0.99])
-    intrinsic_discount: float | None = 0.9
-    prior_scale: float = 0.0
+    """The betas rise in equal ratios from a tenth of `max_beta`, or along Agent57's sigmoid."""
+    discounts: list[Discount] = field(default_factory=lambda: [0.99])
+    """One for all arms; two for NGU's schedule, from the first arm to the last; or three for Agent57's."""
+    intrinsic_discount: Discount | None = 0.9
+    """The discount of all intrinsic values. With null they share their arm's, as in Agent57."""
+    prior_scale: Weight = 0.0
+    """The size of a fixed random function that is added to each arm's Q_i, for optimism about untried actions."""
 
     def __post_init__(self) -> None:
-        require_within(1, size=self.size)
-        require_within(0, prior_scale=self.prior_scale)
-        require_positive(max_beta=self.max_beta)
         require(1 <= len(self.discounts) <= 3, "discounts must hold one, two or three numbers")
         require(
             len(self.discounts) < 3 or self.size > AGENT57_FAR_SIGHTED_ARMS,
             f"three discounts need a family of more than {AGENT57_FAR_SIGHTED_ARMS} arms",
         )
-        for discount in self.discounts:
-            require_within(0, 0.99999, discount=discount)
-        require_within(0, 0.99999, **given(intrinsic_discount=self.intrinsic_discount))
 
     def betas(self) -> Tensor:
         """[arms]"""

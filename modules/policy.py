@@ -1,97 +1,134 @@
-"""The agent as the collectors see it."""
+"""The agent as it acts: in training, in evaluation, in videos and in an exported file."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from ..datamodules.protocols import Appraisal
-from ..datamodules.spec import Array
+from ..datamodules.memory import require_fit, spare_bytes
+from ..datamodules.spec import Array, EnvSpec
+from ..datamodules.steps import Steps
 from .cuda_graphs import GraphedStep
-from .curiosity.attempts import Attempts
-from .curiosity.neighbours import NearestNeighbours
-from .curiosity.rare_pixels import RarePixels
-from .networks.q_network import Inputs, QNetwork, latest_state
+from .curiosity import EpisodicDimensions, FirstVisit, NearestNeighbours, RarePixels
+from .networks.encoders import EncoderInputs
+from .networks.inverse_dynamics import InverseDynamics
+from .networks.prior import RandomPrior
+from .networks.q_network import QNetwork, latest_state
+from .repeat_penalty import RepeatPenalty
+from .settings import ActingSettings
+from .targets import SplitTargets
+
+EPISODIC = {"first_visit": FirstVisit, "nearest_neighbours": NearestNeighbours, "rare_pixels": RarePixels, "none": None}
+BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
-class RecurrentPolicy:
-    """Acts on a copy of the weights, already in the dtype of the products, while the learner moves on."""
+def build_if_it_fits(build: Callable[[], Module]) -> Module:
+    with torch.device("meta"):  # counts the weights without allocating them
+        require_fit("the weight count", sum(map(torch.numel, build().parameters())), BYTES_PER_WEIGHT, spare_bytes(1))
+    return build()
 
-    def __init__(
-        self,
-        *,
-        network: QNetwork,
-        prior: nn.Module | None,
-        projection: nn.Module,
-        mix: Callable[[Tensor], Tensor],
-        novelty: NearestNeighbours | RarePixels | None,
-        attempts: Attempts | None,
-        state: Tensor,
-        observation_bytes: int,
-        dtype: torch.dtype,
-    ) -> None:
-        self._network, self._projection = deepcopy(network), deepcopy(projection)
-        self._learned = [*network.parameters(), *projection.parameters()]
-        self._weights = [*self._network.parameters(), *self._projection.parameters()]
+
+class ActingModel(nn.Module):
+    """The parts of the agent that choose actions."""
+
+    def __init__(self, spec: EnvSpec, settings: ActingSettings) -> None:
+        super().__init__()
+        sizes, family, episodic = settings.network, settings.family, settings.episodic
+        self.spec, self.settings, self.compute_dtype = spec, settings, torch.float32
+        self.num_arms, self.state_size = family.size, sizes.state * (1 + sizes.separate)
+        self.new_encoder = partial(settings.encoder, EncoderInputs(spec.parts, sizes))
+        self.q_network = build_if_it_fits(partial(QNetwork, self.new_encoder, sizes, family.size, spec.num_actions))
+        self.prior = RandomPrior(spec, sizes, family.size, family.prior_scale) if family.prior_scale else None
+        self.inverse_dynamics = InverseDynamics(sizes.embedding, spec.num_actions)
+        self.targets = SplitTargets(family, settings.backup)
+        if episodic == "auto":
+            episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
+        new_episodic = EPISODIC[episodic] if isinstance(episodic, str) else episodic
+        dimensions = EpisodicDimensions(InverseDynamics.FEATURES, settings.episodic_memory, spec)
+        self.episodic = new_episodic(dimensions).requires_grad_(False) if new_episodic else None
+
+    def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> "Policy":
+        """Policies that act at the same time on a GPU each need a `stream` of their own."""
+        return Policy(self, num_envs, with_novelty or self.settings.network.reads_rewards, stream)
+
+
+class Policy:
+    """Acts for a fixed set of environments, on a copy of the model's state, while the learner moves on."""
+
+    def __init__(self, model: ActingModel, num_envs: int, with_novelty: bool, stream: int) -> None:
+        settings, betas = model.settings, model.targets.betas
+        self._dtype, self._device = model.compute_dtype, betas.device
+        self._prior, self._mixed = model.prior, model.targets.mixed
+        self._network, self._projection = deepcopy(model.q_network), deepcopy(model.inverse_dynamics.projection)
         for weight in self._network.parameters():
-            weight.data = weight.data.to(dtype)
-        self._prior = prior
-        self._mix = mix
-        self._novelty = novelty
-        self._attempts = attempts
-        self._state = state
-        self._dtype = dtype
-        self._envs = torch.arange(len(state), device=state.device)
-        self._step: Callable[..., Sequence[Tensor]] = self._appraise
-        if state.is_cuda:
-            # Capturing runs the step. As a first step it leaves no trace in any memory.
-            index, first = torch.zeros(len(state), dtype=torch.long), torch.ones(len(state), dtype=torch.bool)
-            observation = torch.zeros(len(state), observation_bytes, dtype=torch.uint8)
-            self._step = GraphedStep(self._appraise, (observation, index, index.float(), first, index), state.device)
+            weight.data = weight.data.to(self._dtype)
+        self._originals: list[Tensor] = [*model.q_network.parameters(), *model.inverse_dynamics.projection.parameters()]
+        self._copies: list[Tensor] = [*self._network.parameters(), *self._projection.parameters()]
+        self._state = torch.zeros(num_envs, model.state_size, device=self._device)
+        self._envs = torch.arange(num_envs, device=self._device)
 
-    @torch.no_grad()
+        self.episodic = deepcopy(model.episodic) if with_novelty else None
+        self._sums = dict(model.episodic.named_buffers()) if model.episodic else {}
+        if self.episodic:
+            with self._device if self.episodic.reads_features else torch.device("cpu") as device:
+                self.episodic.to(device).allocate(num_envs)
+        self._penalty = None
+        if model.episodic and settings.repeat_penalty:
+            costs = settings.repeat_penalty * betas.cpu().numpy()
+            self._penalty = RepeatPenalty(
+                num_envs, model.spec.num_actions, capacity=settings.episodic_memory, costs=costs
+            )
+
+        self._step: Callable[..., Sequence[Tensor]] = self._q_values
+        if self._device.type == "cuda":  # capturing runs the step, which as a first step leaves no memory
+            observation = torch.zeros(num_envs, model.spec.observation_bytes, dtype=torch.uint8)
+            index, first = torch.zeros(num_envs, dtype=torch.long), torch.ones(num_envs, dtype=torch.bool)
+            example = (index, *Steps(observation, index, index.float(), index.float(), first, ~first))
+            self._step = GraphedStep(self._q_values, example, self._device, stream)
+            self.refresh()
+
+    @torch.inference_mode()
     def refresh(self) -> None:
-        torch._foreach_copy_(list(self._weights), list(self._learned))
+        """Take over the model's current weights and episodic statistics."""
+        torch._foreach_copy_(self._copies, self._originals)
+        if self.episodic:
+            for name, total in self._sums.items():
+                self.episodic.get_buffer(name).copy_(total)
         if isinstance(self._step, GraphedStep):
             self._step.wait_for_learner()
 
     def recurrent_state(self) -> Array:
+        """[envs, H], as it stands before the next observation."""
         return self._state.half().cpu().numpy()
 
-    def state_dict(self) -> dict[str, Any]:
-        state = self._novelty.state_dict() if self._novelty else {}
-        return {name: torch.as_tensor(value).cpu().clone() for name, value in state.items()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        if self._novelty:
-            self._novelty.load_state_dict({name: torch.as_tensor(value) for name, value in state.items()})
-
-    def __call__(self, observation: Array, action: Array, reward: Array, first: Array, arm: Array) -> Appraisal:
-        values, novelty = self._step(*map(torch.from_numpy, (observation, action, reward.astype("f4"), first, arm)))
-        appraisal = Appraisal(values.numpy(), novelty.numpy())
-        if isinstance(self._novelty, RarePixels):
-            appraisal = appraisal._replace(novelty=self._novelty(observation, reward, first))
-        return self._attempts.revise(appraisal, observation, action, first, arm) if self._attempts else appraisal
+    @torch.inference_mode()
+    def __call__(self, step: Steps[Array], arm: Array) -> tuple[Array, Array]:
+        """The Q-values [envs, actions] under each environment's arm, and the episodic novelty [envs]."""
+        tensors = Steps(*map(torch.from_numpy, step))
+        if self.episodic and not self.episodic.reads_features:
+            tensors = tensors._replace(novelty=self.episodic(tensors, torch.empty(len(arm), 0)).float())
+        q_values, novelty = map(Tensor.numpy, self._step(torch.from_numpy(arm), *tensors))
+        return q_values - self._penalty(step, arm) if self._penalty else q_values, novelty.copy()
 
     @torch.inference_mode()
-    def _appraise(
-        self, observation: Tensor, action: Tensor, reward: Tensor, first: Tensor, arm: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _q_values(self, arm: Tensor, *fields: Tensor) -> tuple[Tensor, Tensor]:
+        step = Steps(*fields)
         with self._autocast():
-            embeddings = self._network.embed(observation[:, None])
-        novelty = torch.zeros_like(reward)
-        if isinstance(self._novelty, NearestNeighbours):
-            novelty = self._novelty(self._projection(embeddings[0][:, 0].float()), first)
+            embeddings = self._network.embed(step.observation[:, None])
+        if self.episodic and self.episodic.reads_features:
+            step = step._replace(novelty=self.episodic(step, self._projection(embeddings[0][:, 0].float())).float())
         with self._autocast():
-            step = Inputs(*(each[:, None] for each in (observation, action, reward, novelty, first)))
-            beliefs = self._network.remember(embeddings, step, self._state)
+            beliefs = self._network.remember(embeddings, Steps(*(field[:, None] for field in step)), self._state)
             q = self._network.values(embeddings, beliefs)
             if self._prior:
-                q = q + self._prior(step.observation)
+                q = q + self._prior(step.observation[:, None])
         self._state.copy_(latest_state(beliefs))
-        return self._mix(q)[self._envs, 0, arm], novelty
+        return self._mixed(q)[self._envs, 0, arm], step.novelty
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self._state.device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False)
+        return torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False)

@@ -9,7 +9,7 @@ from torch import Tensor, distributed
 MEAN_DECAY, SQUARE_DECAY, COVARIANCE_DECAY = 0.9, 0.99, 0.97
 COVARIANCE_PERIOD, BASIS_PERIOD = 2, 20  # in updates
 EARLY_BASIS_UPDATES = (2, 8)
-MAX_SIDE = 400  # the cost of a side grows with its cube, so a longer one keeps its own axes
+MAX_SIDE = 400  # larger dimensions are not preconditioned, as the cost is cubic
 SIDES = ("rows", "columns")
 
 State = dict[str, Tensor]
@@ -18,8 +18,8 @@ State = dict[str, Tensor]
 class Soap(torch.optim.Optimizer):
     """A weight counts as a matrix of outputs by inputs. For a vector, this is plain Adam."""
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, eps: float) -> None:
-        super().__init__(weights, {"lr": lr, "eps": eps, "step": 0})
+    def __init__(self, params: Iterable[Tensor], lr: float = 1e-3, eps: float = 1e-8) -> None:
+        super().__init__(params, {"lr": lr, "eps": eps, "step": 0})
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -1,50 +1,43 @@
 """Agent57's split targets: each head learns its own reward, under the one policy of their mix."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ..datamodules.errors import require, require_within
+from ..errors import require
+from ..ranges import Range, Share, Weight, checked
 from .family import PolicyFamily
 from .functional.mixing import greedy, mix
 from .functional.rescaling import h, h_inverse
-from .functional.retrace import off_policy_returns, retrace_traces, select, soft_watkins_traces
+from .functional.retrace import off_policy_returns, select, soft_watkins_traces
 
 
+@checked
 @dataclass(frozen=True)
 class Backup:
-    """How the targets of the Q heads are formed.
-
-    Args:
-        rescale: Learn h(return) instead of the return, so that large rewards need no clipping.
-        mix: Join the two heads as they are (`identity`), or as the returns they stand for (`transformed`).
-        trace: Where a multi-step return is cut: by `retrace`'s ratio, by `soft_watkins` only at an
-            action that is clearly worse than the best, or by `peng` never.
-        trace_decay: Lambda.
-        trace_tolerance: How far below the best value, as a share of it, `soft_watkins` lets an action be.
-        advantage_learning: The share of an action's gap to the best that is taken off its target. Gaps grow
-            by 1 / (1 - this), out of reach of the network's errors, and the best action stays the best.
-    """
+    """How the targets of the Q heads are formed."""
 
     rescale: bool = True
+    """Learn h(return) instead of the return, so that large rewards need no clipping."""
     mix: Literal["identity", "transformed"] = "identity"
+    """Add the two heads as they are (`identity`), or as the returns that they stand for (`transformed`)."""
     trace: Literal["retrace", "soft_watkins", "peng"] = "soft_watkins"
-    trace_decay: float = 0.95
-    trace_tolerance: float = 0.1
-    advantage_learning: float = 0.7
+    """A multi-step return is cut at any action but the best, only at a clearly worse one, or never."""
+    trace_decay: Share = 0.95
+    """The lambda of the multi-step returns."""
+    trace_tolerance: Weight = 0.1
+    """How far below the best value, as a share of it, `soft_watkins` lets an action be."""
+    advantage_learning: Annotated[float, Range(0, 0.99)] = 0.7
+    """The share of an action's gap to the best that is taken off its target. Gaps grow by 1 / (1 - this)."""
 
     def __post_init__(self) -> None:
-        require_within(0, 1, trace_decay=self.trace_decay)
-        require_within(0, trace_tolerance=self.trace_tolerance)
-        require_within(0, 0.99, advantage_learning=self.advantage_learning)
         require(self.rescale or self.mix == "identity", "the transformed mix undoes rescaling, so it needs rescale")
 
 
 class Transitions(NamedTuple):
     action: Tensor  # [B, T]
-    action_prob: Tensor  # [B, T]
     reward: Tensor  # [B, T, 2] extrinsic, then intrinsic
     terminal: Tensor  # [B, T]
     valid: Tensor  # [B, T] false from an episode's last state to the next one's first
@@ -71,20 +64,26 @@ class SplitTargets(nn.Module):
         mixed = self.mixed(q_online[:, 1:])
         q = h_inverse(q_target) if self.backup.rescale else q_target
         returns = self.returns(greedy(mixed), mixed=mixed, q=q[:, 1:], steps=steps)
-        if self.backup.advantage_learning:
-            best = (greedy(self.mixed(q_target[:, :-1])).unsqueeze(2) * q[:, :-1]).sum(-1)
-            returns = returns - self.backup.advantage_learning * (best - select(q[:, :-1], steps.action))
-        return h(returns) if self.backup.rescale else returns
+        # The gap is widened in the units in which the heads are added. In any others, the best action could change.
+        if self.backup.mix == "transformed":
+            return h(returns - self._gap_share(q, q_target, steps.action))
+        return (h(returns) if self.backup.rescale else returns) - self._gap_share(q_target, q_target, steps.action)
+
+    def _gap_share(self, q: Tensor, q_target: Tensor, action: Tensor) -> Tensor | float:
+        """Advantage learning's share of the gap in `q` between the target network's best action and the one taken."""
+        if not self.backup.advantage_learning:
+            return 0.0
+        best = (greedy(self.mixed(q_target[:, :-1])).unsqueeze(2) * q[:, :-1]).sum(-1)
+        return self.backup.advantage_learning * (best - select(q[:, :-1], action))
 
     def returns(self, policy: Tensor, *, mixed: Tensor, q: Tensor, steps: Transitions) -> Tensor:
-        """Those of any `policy` [B, T, arms, A], from unscaled values `q` of the states reached."""
+        """Those of the greedy `policy` [B, T, arms, A], from unscaled values `q` of the states reached."""
         next_action = steps.action[:, 1:]
         v = (policy.unsqueeze(2) * q).sum(-1)
         # Only Retrace credits the action's gap to the best. Uncut, that would add noise up into overestimation.
         baseline = v[:, :-1]
         if self.backup.trace == "retrace":
-            target_prob = select(policy[:, :-1], next_action)
-            trace = retrace_traces(target_prob=target_prob, behaviour_prob=steps.action_prob[:, 1:, None])
+            trace = select(policy[:, :-1], next_action)  # min(1, pi / mu) is pi, where pi is 0 or 1
             baseline = select(q[:, :-1], next_action)
         elif self.backup.trace == "soft_watkins":
             q_taken, q_best = select(mixed[:, :-1], next_action), mixed[:, :-1].amax(-1)

@@ -1,15 +1,73 @@
-"""Callbacks that tests hand to real processes by `class_path`."""
+"""Callbacks that tests hand to the command by `class_path`."""
+
+import json
+from functools import partial
+from pathlib import Path
 
 import torch
 from lightning.pytorch import Callback
 
 
 class DumpRank(Callback):
+    def on_train_start(self, trainer, pl_module):
+        self.noise = torch.rand(3).tolist()
+
     def on_train_end(self, trainer, pl_module):
         data = trainer.datamodule
         state = {
             "weights": pl_module.state_dict(),
-            "observations": list(data.replay.chunks_from(0).observations),
-            "epsilon": data.stream.collectors[0].actor._dither._epsilon.tolist(),
+            "observations": list(data.rounds.replay.chunks_from(0).observations),
+            "epsilon": data.rounds.collectors[0].actor.dither.epsilon.tolist(),
+            "bandit": data.bandit.history,
+            "progress": (data.plan.num_envs, data.env_steps, trainer.global_step),
+            "hardware": (data.ranks.cores, data.plan.collectors, torch.get_num_threads()),
+            "noise": self.noise,
         }
         torch.save(state, f"rank{trainer.global_rank}.pt")
+
+
+class LogsItsOwn(Callback):
+    """Logs the run's step count in the ways that Lightning offers, so that each point says where it belongs."""
+
+    def on_train_batch_end(self, trainer, pl_module, outputs, batch, batch_idx):
+        assert len(batch.steps.reward) == trainer.datamodule.settings.batch_size
+        pl_module.log("mine/batch", float(trainer.datamodule.env_steps))
+
+    def on_train_epoch_end(self, trainer, pl_module):
+        self.log("mine/round", float(trainer.datamodule.env_steps), sync_dist=True)
+
+    def on_validation_epoch_end(self, trainer, pl_module):
+        self.log("mine/evaluation", float(trainer.datamodule.env_steps), sync_dist=True)
+
+
+class Peak(Callback):
+    """Logs `mine/peak` with each evaluation. It is highest at step `at`."""
+
+    def __init__(self, at: int):
+        self.at = at
+
+    def on_validation_epoch_end(self, trainer, pl_module):
+        self.log("mine/peak", -float(abs(trainer.datamodule.env_steps - self.at)), sync_dist=True)
+
+
+class CountCollectives(Callback):
+    """Writes down each different list of collectives that an update has called from Python."""
+
+    def on_train_start(self, trainer, pl_module):
+        self.calls, self.seen = [], set()
+        for name in ("all_reduce", "barrier", "all_gather_object"):
+            setattr(torch.distributed, name, partial(self.count, name, getattr(torch.distributed, name)))
+
+    def count(self, name, collective, *args, **kwargs):
+        self.calls.append(name)
+        return collective(*args, **kwargs)
+
+    def on_train_batch_start(self, *_):
+        self.calls = []
+
+    def on_train_batch_end(self, *_):
+        self.seen.add(tuple(self.calls))
+
+    def on_train_end(self, trainer, pl_module):
+        if trainer.is_global_zero:
+            Path("collectives.json").write_text(json.dumps(list(self.seen)))

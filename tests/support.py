@@ -8,12 +8,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 from lightning.pytorch import Trainer
 
-from explore57.datamodules.batch import Batch
-from explore57.datamodules.files import read_rows
 from explore57.datamodules.module import IterableDataModule
+from explore57.datamodules.steps import Batch, Steps
+from explore57.files import read_rows
 from explore57.modules.agent import Agent
 from explore57.modules.networks.sizes import NetworkSizes
 
@@ -48,19 +49,35 @@ def random_batch(spec, state_size, batch_size=3, length=12):
     """For observations of pixels. Episodes end here and there."""
     shape = (batch_size, length)
     first = torch.rand(shape) < 0.15
-    return Batch(
+    steps = Steps(
         observation=torch.randint(256, (*shape, spec.observation_bytes), dtype=torch.uint8),
         action=torch.randint(spec.num_actions, shape),
-        action_prob=torch.rand(shape).clamp(min=0.1),
         reward=torch.randn(shape),
         novelty=torch.rand(shape),
         first=first,
         terminal=first.roll(-1, 1) & ~first,
-        state=torch.randn(batch_size, state_size).tanh(),
-        weight=torch.ones(batch_size),
-        age=torch.zeros(batch_size),
-        key=torch.arange(batch_size),
     )
+    state = torch.randn(batch_size, state_size).tanh()
+    return Batch(steps, state, torch.ones(batch_size), torch.zeros(batch_size), torch.arange(batch_size))
+
+
+def changed(batch, **fields):
+    return batch._replace(steps=batch.steps._replace(**fields))
+
+
+def acting_step(observation, first, action=0, reward=0):
+    """For a vector of environments. Scalars stand for all of them."""
+    zeros = np.zeros(len(observation), np.float32)
+    never = zeros.astype(bool)
+    return Steps(observation, zeros.astype(int) + action, zeros + np.float32(reward), zeros, never | first, never)
+
+
+def sampled(data):
+    return data.rounds.sampler.start_batch(data.env_steps)()
+
+
+def set_statistics(reward, count, total, total_square):
+    reward.update(torch.tensor([[0, count, total, total_square, *reward.embedding_mean]], dtype=torch.float64))
 
 
 def wake_heads(agent):
@@ -110,14 +127,14 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def documented(page):
-    """Runs the first Python example of a page of the docs, and returns its names."""
-    exec(example(page), names := {})
+def documented(page, index=0):
+    """Runs a Python example of a page of the docs, and returns its names."""
+    exec(example(page, index), names := {})
     return names
 
 
-def example(page):
-    return (TESTS.parent / "docs" / page).read_text().split("```python")[1].split("```")[0]
+def example(page, index=0):
+    return (TESTS.parent / "docs" / page).read_text().split("```python")[1 + index].split("```")[0]
 
 
 def free_port():

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-
-from explore57.callbacks.base import StreamCallback
+from lightning.pytorch import Callback
 
 from support import TINY_FLAGS, curve, fit, tiny
 
@@ -35,10 +34,9 @@ def test_the_embedding_collapses_only_without_its_guards(command, is_guarded):
     assert (variance > 0.8 and rank > 4) if is_guarded else (variance < 0.3 and rank < 2)
 
 
-class Amnesia(StreamCallback):
+class Amnesia(Callback):
     def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
-        if batch is not None:
-            batch.state.zero_()
+        batch.state.zero_()
 
 
 @pytest.mark.parametrize("keeps_state", [True, False])

@@ -15,8 +15,8 @@ def test_the_wheel_lists_every_source_folder():
 
 
 def test_the_documented_python_example_runs():
-    names = documented("architecture.md")
+    names = documented("lightning.md")
     assert names["data"].env_steps == 3008
-    assert names["agent"].test_results["episodes"] == 100
-    assert names["callbacks"][2].blocks == 20
+    assert names["results"][0]["episodes"] == 100
+    assert names["best"].best_model_path
     assert {"eval/return_mean", "loss/world_model"} <= set(next(csv.reader(next(Path().rglob("metrics.csv")).open())))

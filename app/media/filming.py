@@ -6,19 +6,18 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from ...datamodules.actor import Actor
-from ...datamodules.batch import Batch
 from ...datamodules.envs.vector import Camera
-from ...datamodules.module import IterableDataModule
+from ...datamodules.module import TEST, IterableDataModule
+from ...datamodules.rollout import Actor, draw_seeds
+from ...datamodules.spec import Array
+from ...datamodules.steps import Steps
 from ...modules.agent import Agent
+from ...modules.functional.retrace import select
+from ...modules.inspection import inspect_steps
 from .maps import write_map
 from .painter import Moment, Painter, fitted
 from .video import video_writer
 
-ENVS = 4  # one is filmed; a world model's error is relative to a batch, so it needs company
 WINDOW = 64
 
 
@@ -34,10 +33,11 @@ def film(
 ) -> Moment:
     """Returns the last moment."""
     rooms: Counter[int] = Counter()
+    rng, painter = data.rng(TEST), Painter(arm)
     with video_writer(video) as write:
-        actor, camera = data.filmed_actor(ENVS, arm)
-        with closing(actor.envs):
-            painter = Painter(arm)
+        envs, camera = data.task.make_filmed(*draw_seeds(rng, 1))
+        with closing(envs):
+            actor = data.evaluator(envs, arm, rng, with_novelty=True)
             for moment in islice(_moments(agent, actor, camera, arm), max_steps and max_steps + 1):
                 write(painter.paint(moment))
                 rooms.update([] if moment.room is None else [moment.room])
@@ -47,29 +47,19 @@ def film(
 
 
 def _moments(agent: Agent, actor: Actor, camera: Camera, arm: int) -> Iterator[Moment]:
-    steps: list[dict[str, np.ndarray]] = []
-    shots, states, is_over = [], [], False
-    while True:
+    steps: list[Steps[Array]] = []
+    shots, states, is_over, shown = [], [], False, 0
+    while not is_over:
         while len(steps) <= WINDOW and not is_over:
-            now, episode, is_over = actor.timestep, actor.episode(0), bool(actor.timestep.last[0])
-            shots.append((fitted(camera.picture()), camera.room(), episode.length, episode.score))
+            is_over = bool(actor.timestep.last[0])
+            shots.append((fitted(camera.picture()), camera.room(), int(actor.lengths[0]), float(actor.scores[0])))
             states.append(actor.policy.recurrent_state())
-            step = {"observation": now.observation.copy(), "action": actor.action, "first": now.first}
-            steps.append(step | {"reward": now.reward, "terminal": now.terminal, "novelty": actor.step()})
-            if not is_over:
-                camera.follow(int(actor.action[0]))
-        bonus, terms = agent.explain(_batch(steps, states[0], agent.device), arm)
-        if shots[0][2] == 0:
-            yield Moment(*shots[0], 0.0, *terms[0, 0].tolist())
-        for shot, curiosity, values in zip(shots[1:], bonus[0].tolist(), terms[0, 1:].tolist(), strict=True):
-            yield Moment(*shot, curiosity, *values)
-        if is_over:
-            return
-        steps, shots, states = steps[-1:], shots[-1:], states[-1:]
-
-
-def _batch(steps: list[dict[str, np.ndarray]], state: np.ndarray, device: torch.device) -> Batch:
-    fields = {name: torch.from_numpy(np.stack([step[name] for step in steps], axis=1)) for name in steps[0]}
-    fields |= {name: fields[name].float() for name in ("reward", "novelty")} | {"state": torch.tensor(state).float()}
-    only_for_learning = torch.empty(0, 0)
-    return Batch(*(fields.get(name, only_for_learning).to(device) for name in Batch._fields))
+            steps.append(actor.step()[0])
+            camera.follow(int(actor.action[0]))
+        q, _, bonus = inspect_steps(agent, steps, states[0])
+        best = select(q[None], agent.targets.mixed(q[None])[:, :, arm].argmax(-1))[0, ..., arm]
+        signals = zip(
+            shots, bonus.tolist(), best[:, 0].tolist(), (agent.targets.betas[arm] * best[:, 1]).tolist(), strict=True
+        )
+        yield from (Moment(*shot, *values) for shot, *values in islice(signals, shown, None))
+        steps, shots, states, shown = steps[-1:], shots[-1:], states[-1:], 1  # the last step starts the next window

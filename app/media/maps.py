@@ -9,8 +9,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from ...datamodules.files import read_rows
-from ..outputs import output_file
+from ...files import output_file, read_rows
 
 PANELS, COLUMNS = 12, 6
 PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))  # Montezuma's rooms, by floor

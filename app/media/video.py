@@ -9,8 +9,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from ...datamodules.errors import require
-from ..outputs import output_file
+from ...errors import require
+from ...files import output_file
 
 FRAME_RATE = 15  # an Atari game's own pace, at one frame a step
 CODECS = {".mp4": ("libx264", "yuv420p", {"preset": "veryfast"}), ".gif": ("gif", "pal8", {})}

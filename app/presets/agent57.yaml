@@ -30,7 +30,7 @@ model:
   normalization:
     standardize: true
     threshold: none
-  familiar_share: 1
+  reward_floor: 1
   repeat_penalty: 0
   win_bonus: 0
   overlap_weight: 0

@@ -1,4 +1,5 @@
-# The Atari 100k benchmark: two hours of play. The settings of `atari-small` come first.
+# The Atari 100k benchmark: two hours of play.
+base: atari-small
 steps: 100_000
 data:
   env_kwargs:

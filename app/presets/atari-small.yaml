@@ -1,4 +1,5 @@
-# Atari at sizes for a few CPU cores. The settings of `atari` come first.
+# Atari at sizes for a few CPU cores.
+base: atari
 steps: 2_000_000
 data:
   num_envs: 16

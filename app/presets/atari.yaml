@@ -36,7 +36,7 @@ model:
     decay: 0.99
   episodic: rare_pixels
   repeat_penalty: 0
-  familiar_share: 1
+  reward_floor: 1
   intrinsic_scale: 0.5
   scale_rewards: false
   boost_rewards_to: 100  # or curiosity would drown a game that scores in ones

@@ -23,7 +23,7 @@ model:
     class_path: explore57.modules.curiosity.ByolExplore
     init_args:
       loss_weight: 0.1
-  familiar_share: 1
+  reward_floor: 1
   intrinsic_scale: 0.1
   inverse_dynamics_weight: 0.1
   learning_rate: 2e-3

@@ -1,5 +1,5 @@
 # Find the key, open the door, reach the goal: the only reward is at the end. It stops once solved.
-# The settings of `minigrid` come first.
+base: minigrid
 evaluation:
   every: 10_000
   episodes: 5

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import matplotlib
 
-from ...datamodules.errors import require
+from ...errors import require
+from ...files import output_file
 from ..arguments import PlainParser
-from ..outputs import output_file
 from . import figures, tables
-from .runs import Criterion, find_runs, group
+from .runs import Criterion, Run, find_runs, group
 from .statistics import atari_aggregates, mean_curve
 
 
@@ -45,6 +45,10 @@ def write_report(root: Path, out: Path, metric: str, criterion_of: Callable[[str
         if (curve := mean_curve(seeds, metric))
     }
 
+    def row(run: Run) -> list[object]:
+        solved_at = run.solved_at(criterion_of(run.task))
+        return [run.task, run.method, run.seed, run.is_finished, run.env_steps, solved_at, run.final_return]
+
     sections = [tables.task_table(groups, criterion_of)]
     sections += [tables.atari_table(games, aggregates)] if aggregates else []
     sections += [f"Flagged runs:\n\n{tables.flags(troubles)}"] if troubles else []
@@ -52,18 +56,7 @@ def write_report(root: Path, out: Path, metric: str, criterion_of: Callable[[str
         "table.md": "\n".join(sections),
         "runs.csv": tables.as_csv(
             ["task", "method", "seed", "finished", "env_steps", "solved_at", "final_return"],
-            (
-                (
-                    r.task,
-                    r.method,
-                    r.seed,
-                    r.is_finished,
-                    r.env_steps,
-                    r.solved_at(criterion_of(r.task)),
-                    r.final_return,
-                )
-                for r in runs
-            ),
+            map(row, runs),
         ),
         "curves.csv": tables.as_csv(
             ["task", "method", "step", "mean", "low", "high"],

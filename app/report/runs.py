@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...datamodules.envs.atari import AGENT57_PROTOCOL, is_atari
-from ...datamodules.errors import InputError, require
-from ...datamodules.files import read_rows
+from ...errors import InputError, require
+from ...files import read_rows
+from ...migrations import upgrade_settings
+from ..arguments import flatten, load_yaml
 from ..run_directory import RunDirectory, folder_name
-from ..settings import flatten, load_stored
 
 
 class Criterion(NamedTuple):
@@ -108,9 +109,9 @@ def require_same(first: Run, second: Run, aspect: Any) -> None:
 
 
 def _read(directory: RunDirectory) -> Run:
-    settings = flatten(load_stored(directory.stored_config() or "", directory.config))
+    settings = flatten(upgrade_settings(load_yaml(directory.stored_config() or "", directory.config)))
     rows, summary = read_rows(directory.metrics)[0], directory.read_summary()
     require(rows, "it has logged nothing yet")
     task, method = directory.place_in_sweep or (folder_name(settings["data.env"]), directory.path.resolve().name)
-    is_finished = summary.get("finished", summary.get("env_steps", 0) >= settings["steps"])
+    is_finished = summary.get("finished", False)
     return Run(directory.path, task, method, settings, rows, is_finished)

@@ -15,22 +15,13 @@ from .statistics import AGGREGATES, Estimate, estimate, mean
 
 
 def task_table(groups: Groups, criterion_of: Callable[[str], Criterion]) -> str:
-    header = [
-        "Task",
-        "Method",
-        "Solved",
-        "Steps to solve, by seed",
-        "Median",
-        "Later passes",
-        "Final return",
-        "Steps/s",
-    ]
+    solving = ["Solved", "Steps to solve, by seed", "Median", "Later passes"]
     rows = [
         [task, method, *_solving(runs, criterion_of(task)), _final_return(runs), _speed(runs)]
         for task, methods in groups.items()
         for method, runs in methods.items()
     ]
-    return _markdown(header, rows)
+    return _markdown(["Task", "Method", *solving, "Final return", "Steps/s"], rows)
 
 
 def atari_table(games: Sequence[str], aggregates: dict[str, dict[str, Estimate]]) -> str:

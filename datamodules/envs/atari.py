@@ -11,7 +11,8 @@ import numpy as np
 from ale_py import ALEInterface, LoggerMode
 from ale_py.vector_env import AtariVectorEnv
 
-from ..errors import require, require_within
+from ...errors import require
+from ...ranges import Range
 from ..spec import EnvSpec, Part
 from .atari_views import PlainAtari, TwinCamera
 from .observations import MIN_IMAGE_SIDE
@@ -26,6 +27,12 @@ AGENT57_PROTOCOL: dict[str, Any] = {
     "img_height": 84,
     "img_width": 84,
     "evaluation_epsilon": 0.01,
+}
+RANGES = {
+    **dict.fromkeys(["repeat_action_probability", "evaluation_epsilon"], Range(0, 1)),
+    **dict.fromkeys(["frameskip", "max_num_frames_per_episode"], Range(1)),
+    **dict.fromkeys(["img_height", "img_width"], Range(MIN_IMAGE_SIDE, 210)),
+    "noop_max": Range(0),
 }
 
 
@@ -49,9 +56,9 @@ class AtariTask:
     def make(self, seeds: Sequence[int], cores: int) -> Environments:
         return Environments(self._name, self.make_vector(len(seeds), cores), np.array(seeds))
 
-    def make_filmed(self, seeds: Sequence[int]) -> tuple[Environments, Camera]:
-        vector = self.make_vector(len(seeds), 1, noop_max=0)  # the camera could not tell how many were drawn
-        return Environments(self._name, vector, np.array(seeds)), TwinCamera(self._game, seeds[0], self._protocol)
+    def make_filmed(self, seed: int) -> tuple[Environments, Camera]:
+        vector = self.make_vector(1, 1, noop_max=0)  # the camera could not tell how many were drawn
+        return Environments(self._name, vector, np.array([seed])), TwinCamera(self._game, seed, self._protocol)
 
     def make_plain(self) -> PlainAtari:
         return PlainAtari(self.make_vector(1, 1))
@@ -76,10 +83,9 @@ def _checked_protocol(kwargs: dict[str, Any]) -> dict[str, Any]:
     for key in kwargs:
         require(key in AGENT57_PROTOCOL, f"{key} is none of its settings: {', '.join(AGENT57_PROTOCOL)}")
     protocol = AGENT57_PROTOCOL | kwargs
-    require_within(0, 1, **{key: protocol[key] for key in ("repeat_action_probability", "evaluation_epsilon")})
-    require_within(0, noop_max=protocol["noop_max"])
-    require_within(1, **{key: protocol[key] for key in ("frameskip", "max_num_frames_per_episode")})
-    require_within(MIN_IMAGE_SIDE, 210, **{key: protocol[key] for key in ("img_height", "img_width")})
+    for key, allowed in RANGES.items():
+        require(isinstance(protocol[key], int | float), f"{key} must be a number")
+        allowed.check(**{key: protocol[key]})
     return protocol
 
 

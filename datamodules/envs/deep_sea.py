@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..errors import require_within
+from ...ranges import Range
 from ..spec import Array
 
 SEA, TREASURE, DIVER = (10, 40, 90), (240, 190, 40), (255, 255, 255)
@@ -23,7 +23,7 @@ class DeepSea(gym.Env[Array, np.int64]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012 (as gym.Env declares it)
 
     def __init__(self, size: int = 10, mapping_seed: int = 0, render_mode: str | None = None) -> None:
-        require_within(1, size=size)
+        Range(1).check(size=size)
         self.render_mode = render_mode
         self.size = size
         self.observation_space = gym.spaces.Box(0, 1, (size, size), np.uint8)

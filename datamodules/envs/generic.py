@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from ..errors import InputError, require
+from ...errors import InputError, require
 from ..signals import ignore_stop_signals
 from ..spec import Array, EnvSpec
 from .deep_sea import DeepSea
@@ -25,9 +25,7 @@ DEFAULT_TIME_LIMIT = 27_000  # as on Atari; without one, evaluation might never 
 
 class GymTask:
     def __init__(self, name: str, kwargs: dict[str, Any], use_subprocesses: bool) -> None:
-        self._name = name
-        self._kwargs = kwargs
-        self._use_subprocesses = use_subprocesses
+        self._name, self._kwargs, self._use_subprocesses = name, kwargs, use_subprocesses
         with _make_packed(name, kwargs) as env:
             self.spec = EnvSpec(env.parts, env.num_actions, protocol=kwargs)
             self._is_grid_world = isinstance(env.env, VisitCounter)
@@ -38,12 +36,10 @@ class GymTask:
         kind = partial(AsyncVectorEnv, context="spawn") if self._use_subprocesses else SyncVectorEnv
         return Environments(self._name, kind(makers), list(seeds), counts_visits=self._is_grid_world)
 
-    def make_filmed(self, seeds: Sequence[int]) -> tuple[Environments, Camera]:
+    def make_filmed(self, seed: int) -> tuple[Environments, Camera]:
         require(self._can_render, f"{self._name} cannot render: its metadata lists no render mode rgb_array")
-        vector = SyncVectorEnv(
-            [partial(_make_packed, self._name, self._kwargs | {"render_mode": "rgb_array"})] * len(seeds)
-        )
-        return Environments(self._name, vector, list(seeds)), _Camera(self._name, vector.envs[0])
+        vector = SyncVectorEnv([partial(_make_packed, self._name, self._kwargs | {"render_mode": "rgb_array"})])
+        return Environments(self._name, vector, [seed]), _Camera(self._name, vector.envs[0])
 
     def make_plain(self) -> gym.Env[Any, Any]:
         return _make_plain(self._name, self._kwargs)
@@ -51,8 +47,7 @@ class GymTask:
 
 class _Camera:
     def __init__(self, name: str, env: gym.Env[Any, Any]) -> None:
-        self._name = name
-        self._env = env
+        self._name, self._env = name, env
 
     def follow(self, action: int) -> None:
         pass

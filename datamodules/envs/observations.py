@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from ..errors import InputError, require
+from ...errors import InputError, require
 from ..spec import Array, Part, PartKind
 
 MIN_IMAGE_SIDE = 36  # the smallest that the convolutions accept

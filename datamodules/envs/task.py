@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ..errors import InputError
+from ...errors import InputError
 from .atari import AtariTask, is_atari
 from .generic import GymTask
 

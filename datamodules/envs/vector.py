@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import gymnasium as gym
 import numpy as np
 
-from ..errors import RunError
+from ...errors import RunError
 from ..spec import Array
 from .visits import Visits
 
@@ -37,10 +37,7 @@ class Environments:
         self, name: str, vector: gym.vector.VectorEnv[Any, Any, Any], seeds: Any, *, counts_visits: bool = False
     ) -> None:
         self.count = vector.num_envs
-        self._name = name
-        self._vector = vector
-        self._seeds = seeds
-        self._counts_visits = counts_visits
+        self._name, self._vector, self._seeds, self._counts_visits = name, vector, seeds, counts_visits
         self._ended = np.zeros(self.count, bool)
 
     def reset(self) -> Timestep:

@@ -6,10 +6,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 import torch
+from numpy.lib.recfunctions import require_fields
 
-from ..errors import InputError
-from ..files import atomic_write
+from ...errors import InputError
+from ...files import atomic_write
 from ..ranks import Ranks
+from ..steps import SCALARS
 from .buffer import Replay
 from .chunks import Chunks
 
@@ -17,11 +19,11 @@ from .chunks import Chunks
 class Archive:
     """The files never change. Which of them count, and all priorities, are kept in the checkpoint."""
 
-    def __init__(self, directory: Path, replay: Replay, ranks: Ranks) -> None:
-        self._directory = directory
-        self._replay = replay
-        self._ranks = ranks
+    def __init__(self, directory: Path, replay: Replay, ranks: Ranks, saved: dict[str, Any] | None = None) -> None:
+        self._directory, self._replay, self._ranks = directory, replay, ranks
         self._last_keys: dict[str, int] = {}  # for every rank's files, the newest key in each
+        if saved:
+            self._load(saved)
 
     def save(self) -> dict[str, Any]:
         """Write the new chunks and return what the checkpoint must hold. All ranks call it together."""
@@ -44,7 +46,7 @@ class Archive:
             "max_priorities": list(max_priorities),
         }
 
-    def load(self, state: dict[str, Any]) -> None:
+    def _load(self, state: dict[str, Any]) -> None:
         """Fill replay with this rank's lanes, however many ranks wrote them."""
         self._last_keys = dict(state["files"])
         keys, priorities = state["keys"].numpy(), state["priorities"].numpy()
@@ -80,4 +82,5 @@ def _read(path: Path) -> Chunks:
         raise InputError(f"cannot read the replay file {path}: {error}") from error
     blobs = np.split(columns["observations"], columns.pop("observation_ends")[:-1])
     columns["observations"] = np.array([blob.tobytes() for blob in blobs], dtype=object)
+    columns["steps"] = require_fields(columns["steps"], SCALARS)  # format 2 has one more
     return Chunks(**columns)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..settings import ReplaySettings
 from ..spec import Array
 from .chunks import Chunks, blank_steps
 from .priorities import Priorities
@@ -16,7 +17,7 @@ MIN_ERROR = 1e-6  # a window that is fitted perfectly can still be drawn
 class Windows(NamedTuple):
     key: Array  # [B]
     state: Array  # [B, H]
-    steps: Array  # [B, L] of STEP
+    steps: Array  # [B, L] of SCALARS
     observations: Array  # [B, chunks in a window] of compressed bytes
     weight: Array  # [B]
 
@@ -27,21 +28,11 @@ class Replay:
     A window can be drawn once it is complete, and until its first chunk is overwritten.
     """
 
-    def __init__(
-        self,
-        *,
-        capacity: int,
-        chunk_length: int,
-        window_length: int,
-        state_size: int,
-        priority_exponent: float,
-        importance_exponent: float,
-    ) -> None:
-        self.chunk_length = chunk_length
-        self.window_length = window_length
-        self.priority_exponent = priority_exponent
-        self.importance_exponent = importance_exponent
-        self.num_slots = slots = capacity // chunk_length
+    def __init__(self, settings: ReplaySettings, *, ranks: int, state_size: int) -> None:
+        self.chunk_length, self.window_length = chunk_length, window_length = settings.period, settings.window_length
+        self.priority_exponent, self.importance_exponent = settings.priority_exponent, settings.importance_exponent
+        self.state_size = state_size
+        self.num_slots = slots = settings.capacity // ranks // chunk_length
         self.max_priority = 1.0
         self.num_steps = 0
         self._chunks = Chunks(

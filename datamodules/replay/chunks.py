@@ -7,18 +7,7 @@ import numpy as np
 import zstandard
 
 from ..spec import Array
-
-# Each field is the Batch field of the same name.
-STEP = np.dtype(
-    [
-        ("action", "<i4"),
-        ("action_prob", "<f4"),
-        ("reward", "<f4"),
-        ("novelty", "<f4"),
-        ("first", "?"),
-        ("terminal", "?"),
-    ]
-)
+from ..steps import SCALARS
 
 
 class Chunks(NamedTuple):
@@ -28,7 +17,7 @@ class Chunks(NamedTuple):
     lane: Array  # [N] its environment's index over all ranks
     length: Array  # [N] steps in use; the rest is padding
     state: Array  # [N, H] recurrent state before the first step
-    steps: Array  # [N, C] of STEP
+    steps: Array  # [N, C] of SCALARS
     observations: Array  # [N] of compressed bytes
 
     def take(self, index: Array) -> "Chunks":
@@ -43,8 +32,8 @@ class Chunks(NamedTuple):
 
 def blank_steps(shape: tuple[int, ...]) -> Array:
     """Padding: no transition leads into a step marked `first`, so nothing learns from it."""
-    steps = np.zeros(shape, STEP)
-    steps["first"] = steps["action_prob"] = 1
+    steps = np.zeros(shape, SCALARS)
+    steps["first"] = True
     return steps
 
 

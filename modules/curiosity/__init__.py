@@ -1,24 +1,21 @@
-"""The intrinsic reward: a lifelong factor from the learner, and an episodic one from acting."""
+"""The two novelties: a lifelong one that the learner computes, and an episodic one that the actors compute."""
 
 from .byol_explore import ByolExplore
 from .calibrated_byol import CalibratedByol
+from .e3b import E3B
+from .episodic import EpisodicDimensions, EpisodicNovelty
+from .first_visit import FirstVisit
 from .hindsight import Hindsight
 from .icm import Icm
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
+from .neighbours import NearestNeighbours
+from .rare_pixels import RarePixels
 from .rnd import Rnd
 from .snd import Snd
 from .spr import Spr
 
-__all__ = [
-    "ByolExplore",
-    "CalibratedByol",
-    "Dimensions",
-    "Hindsight",
-    "Icm",
-    "LifelongNovelty",
-    "Rnd",
-    "Rollout",
-    "Snd",
-    "Spr",
-    "Surprise",
-]
+__all__ = [  # noqa: RUF022
+    "EpisodicDimensions", "EpisodicNovelty", "E3B", "FirstVisit", "NearestNeighbours", "RarePixels",
+    "Dimensions", "LifelongNovelty", "Rollout", "Surprise",
+    "ByolExplore", "CalibratedByol", "Hindsight", "Icm", "Rnd", "Snd", "Spr",
+]  # fmt: skip

@@ -5,31 +5,30 @@ import math
 import torch
 from torch import Tensor
 
-from ...datamodules.errors import require_within
+from ...ranges import Count, Weight, checked
 from ..functional.masking import masked_mean
-from ..functional.prediction import centered, cosine_error, direction
+from ..functional.prediction import cosine_error, direction
 from ..networks.layers import perceptron, with_action
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
 
 TEMPERATURE = 0.5
 
 
+@checked
 class Hindsight(LifelongNovelty):
     """A generator sees the outcome and passes on a hint, which a critic keeps independent of state and action.
 
     Args:
-        loss_weight: Of its losses, beside the TD loss.
+        loss_weight: The weight of its losses, beside the TD loss.
         hidden: The width of the generator, the reconstructor and the critic.
         hint: The size of the hint, and of the noise that it is drawn with.
     """
 
-    def __init__(self, dimensions: Dimensions, loss_weight: float = 0.01, hidden: int = 128, hint: int = 32) -> None:
+    def __init__(
+        self, dimensions: Dimensions, loss_weight: Weight = 0.01, hidden: Count = 128, hint: Count = 32
+    ) -> None:
         super().__init__()
-        require_within(0, loss_weight=loss_weight)
-        require_within(1, hidden=hidden, hint=hint)
-        self.loss_weight = loss_weight
-        self.num_actions = dimensions.num_actions
-        self.hint_size = hint
+        self.loss_weight, self.num_actions, self.hint_size = loss_weight, dimensions.num_actions, hint
         known = dimensions.state + dimensions.embedding + dimensions.num_actions
         self.generator = perceptron(known + dimensions.embedding + hint, hidden, hint)
         self.reconstructor = perceptron(known + hint, hidden, dimensions.embedding)
@@ -37,7 +36,7 @@ class Hindsight(LifelongNovelty):
         self.hint_critic = perceptron(hint, hidden, hint)
 
     def forward(self, rollout: Rollout) -> Surprise:
-        outcome = centered(rollout.target_embedding, rollout.valid)[:, 1:]
+        outcome = rollout.target_embedding[:, 1:] - rollout.target_mean
         history = torch.cat([rollout.belief, rollout.embedding], dim=-1)[:, :-1]
         situation = with_action(history, rollout.action, self.num_actions)
         noise = torch.randn(*rollout.valid.shape, self.hint_size, device=outcome.device)

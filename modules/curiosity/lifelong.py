@@ -22,6 +22,7 @@ class Rollout(NamedTuple):
     embedding: Tensor  # [B, T + 1, E]
     belief: Tensor  # [B, T + 1, H] recurrent state
     target_embedding: Tensor  # [B, T + 1, E] from the EMA encoder
+    target_mean: Tensor  # [E] of those over the batch. With it subtracted, predicting a constant never pays
     action: Tensor  # [B, T]
     valid: Tensor  # [B, T] false from an episode's last state to the next one's first
     observation: Tensor  # [B, T + 1, bytes] as an encoder takes it

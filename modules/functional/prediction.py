@@ -1,5 +1,6 @@
 """The maths of predicting embeddings and actions."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,12 +19,6 @@ def reachable(valid: Tensor, horizon: int) -> Tensor:
     return look_ahead(valid, horizon).cummin(dim=2).values
 
 
-def centered(embedding: Tensor, valid: Tensor) -> Tensor:
-    """[B, T + 1, E] less the mean of the states that are reached, so that predicting a constant never pays."""
-    embedding = embedding.float()
-    return embedding - masked_mean(embedding[:, 1:], valid.unsqueeze(-1), dim=(0, 1))
-
-
 def direction(embedding: Tensor) -> Tensor:
     return functional.normalize(embedding.float(), dim=-1)
 
@@ -36,3 +31,31 @@ def cosine_error(prediction: Tensor, target: Tensor) -> Tensor:
 def action_loss(logits: Tensor, action: Tensor, valid: Tensor) -> Tensor:
     """The cross-entropy of `logits` [B, T, A] for the actions taken."""
     return -masked_mean(select(functional.log_softmax(logits.float(), dim=-1), action), valid)
+
+
+def attribute_errors(errors: Tensor, valid: Tensor) -> Tensor:
+    """Credit each transition with the errors of all predictions aimed at the state that it reaches.
+
+    Early in a window or an episode, fewer predictions can aim at a state. The sum is scaled up by
+    the share that the missing horizons have in this batch's error, so that place does not bias it.
+
+    Args:
+        errors: [B, T, K] of the prediction from state t, k + 1 steps ahead.
+        valid: [B, T, K] whether that prediction stays inside its window and its episode.
+
+    Returns:
+        [B, T] for the transition from state t to t + 1.
+    """
+    steps, horizon = errors.shape[1:]
+    typical = masked_mean(errors, valid, dim=(0, 1))
+
+    def aimed(terms: Tensor) -> Tensor:
+        return torch.stack([functional.pad(terms[..., k], (k, 0))[:, :steps] for k in range(horizon)]).sum(0)
+
+    return aimed(errors * valid) * typical.sum() / aimed(typical * valid).clamp(min=1e-12)
+
+
+def embedding_overlap(embedding: Tensor) -> Tensor:
+    """The mean squared cosine between two of `embedding` [B, T, E]: one over the number of directions in use."""
+    unit = direction(embedding.flatten(0, 1))
+    return (unit.t() @ unit / len(unit)).square().sum()

@@ -10,10 +10,6 @@ def select(values: Tensor, action: Tensor) -> Tensor:
     return values.gather(-1, index).squeeze(-1)
 
 
-def retrace_traces(*, target_prob: Tensor, behaviour_prob: Tensor) -> Tensor:
-    return (target_prob / behaviour_prob).clamp(max=1)
-
-
 def soft_watkins_traces(*, q_taken: Tensor, q_best: Tensor, tolerance: float) -> Tensor:
     """MEME's trace: it runs on through any action that is nearly as good as the best."""
     return (q_taken >= q_best - tolerance * q_best.abs()).to(q_taken.dtype)

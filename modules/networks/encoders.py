@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.spec import Part
-from .part_encoders import Coordinates, FlatEncoder, GridEncoder, OneHot, PixelEncoder, SymmetricLog
+from .part_encoders import FlatEncoder, FourierFeatures, GridEncoder, OneHot, PixelEncoder, SymmetricLog
 from .sizes import NetworkSizes
 
-MAX_COORDINATES = 32  # a longer vector has detail enough without waves
+MAX_FOURIER_INPUTS = 32  # a longer vector has detail enough without them
 
 
 class EncoderInputs(NamedTuple):
@@ -46,8 +46,8 @@ class Encoder(nn.Module):
         if part.kind == "grid":
             return GridEncoder(part, sizes.channels)
         features = OneHot(part) if part.kind == "categories" else SymmetricLog(part)
-        if part.kind == "vector" and features.size <= MAX_COORDINATES and sizes.waves:
-            features = Coordinates(part, sizes.waves)
+        if part.kind == "vector" and features.size <= MAX_FOURIER_INPUTS and sizes.fourier_features:
+            features = FourierFeatures(part, sizes.fourier_features)
         return FlatEncoder(features, min(sizes.hidden, 32 * features.size))
 
     def forward(self, observation: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ def perceptron(input_size: int, hidden_size: int, output_size: int) -> nn.Sequen
     return nn.Sequential(nn.Linear(input_size, hidden_size), nn.ReLU(inplace=True), nn.Linear(hidden_size, output_size))
 
 
-def product_dtype(device: torch.device, plain: torch.dtype) -> torch.dtype:
+def compute_dtype(device: torch.device, plain: torch.dtype) -> torch.dtype:
     """The type in which matrices are multiplied here: autocast's, or else `plain`."""
     return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else plain
 

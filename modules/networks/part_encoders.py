@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.spec import Part
-from .layers import convolve, product_dtype
+from .layers import compute_dtype, convolve
 
 CPU_FRAMES_AT_ONCE = 128  # their feature maps stay in cache
-HIGHEST_FREQUENCY, WAVE_AMPLITUDE = 30.0, 0.3
+HIGHEST_FREQUENCY, FOURIER_AMPLITUDE = 30.0, 0.3
 
 
 class PixelEncoder(nn.Module):
@@ -42,7 +42,7 @@ class PixelEncoder(nn.Module):
         # Four bytes move as fast as one. The copy aligns them.
         words = frames.clone(memory_format=torch.contiguous_format).flatten(2).view(torch.int32)
         patches = words.view(len(frames), self.rows, self.PATCH, self.columns, -1).transpose(2, 3).contiguous()
-        patches = patches.flatten(3).view(frames.dtype).to(product_dtype(frames.device, torch.float32))
+        patches = patches.flatten(3).view(frames.dtype).to(compute_dtype(frames.device, torch.float32))
         return convolve(self.layers, patches.div_(self.scale))
 
 
@@ -93,24 +93,24 @@ class SymmetricLog(nn.Module):
         return torch.copysign(torch.log1p((values / self.scale).abs()), values)
 
 
-class Coordinates(SymmetricLog):
+class FourierFeatures(SymmetricLog):
     """Adds sine waves in random directions. Without them, a network is slow to tell nearby places apart."""
 
     directions: Tensor
     phases: Tensor
 
-    def __init__(self, part: Part, waves: int) -> None:
+    def __init__(self, part: Part, count: int) -> None:
         super().__init__(part)
         generator = torch.Generator().manual_seed(0)  # the same on every rank
-        frequencies = HIGHEST_FREQUENCY ** torch.linspace(0, 1, waves) / self.size**0.5
-        self.register_buffer("directions", frequencies * torch.randn(self.size, waves, generator=generator))
-        self.register_buffer("phases", math.tau * torch.rand(waves, generator=generator))
-        self.size += waves
+        frequencies = HIGHEST_FREQUENCY ** torch.linspace(0, 1, count) / self.size**0.5
+        self.register_buffer("directions", frequencies * torch.randn(self.size, count, generator=generator))
+        self.register_buffer("phases", math.tau * torch.rand(count, generator=generator))
+        self.size += count
 
     def forward(self, values: Tensor) -> Tensor:
         values = super().forward(values)
-        angles = (values.unsqueeze(-1) * self.directions).sum(-2) + self.phases  # autocast would round a product
-        return torch.cat([values, WAVE_AMPLITUDE * angles.sin()], dim=-1)
+        angles = (values.unsqueeze(-1) * self.directions).sum(-2) + self.phases  # autocast would round a matmul
+        return torch.cat([values, FOURIER_AMPLITUDE * angles.sin()], dim=-1)
 
 
 class FlatEncoder(nn.Sequential):

@@ -1,25 +1,17 @@
 """The recurrent Q-network: extrinsic and intrinsic heads for every arm, on one torso or on one each."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...datamodules.steps import Steps
 from ..functional.rescaling import h
 from .encoders import Encoder
 from .gru import Recurrence
 from .layers import one_hot
 from .sizes import NetworkSizes
-
-
-class Inputs(NamedTuple):
-    observation: Tensor  # [B, T, bytes]
-    action: Tensor  # [B, T] that led to the observation
-    reward: Tensor  # [B, T] extrinsic, for that action
-    novelty: Tensor  # [B, T] episodic, of the observation
-    first: Tensor  # [B, T]
 
 
 class DuelingHead(nn.Module):
@@ -68,22 +60,25 @@ class QNetwork(Torso):
     def torsos(self) -> list[Torso]:
         return [self, self.extrinsic_torso] if self.extrinsic_torso else [self]
 
-    def observe(self, inputs: Inputs, state: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+    def observe(self, steps: Steps[Tensor], state: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Each torso's embeddings [B, T, E] and recurrent states [B, T, H]."""
-        embeddings = self.embed(inputs.observation)
-        return embeddings, self.remember(embeddings, inputs, state)
+        embeddings = self.embed(steps.observation)
+        return embeddings, self.remember(embeddings, steps, state)
+
+    def state_after(self, steps: Steps[Tensor], state: Tensor) -> Tensor:
+        return latest_state(self.observe(steps, state)[1])
 
     def embed(self, observation: Tensor) -> list[Tensor]:
         return [torso.encoder(observation) for torso in self.torsos]
 
-    def remember(self, embeddings: list[Tensor], inputs: Inputs, state: Tensor) -> list[Tensor]:
+    def remember(self, embeddings: list[Tensor], steps: Steps[Tensor], state: Tensor) -> list[Tensor]:
         """From `state` [B, H for each torso] on."""
-        arrival = one_hot(inputs.action, self.num_actions)
+        previous = one_hot(steps.action, self.num_actions)
         if self.sizes.reads_rewards:
-            arrival = torch.cat([arrival, h(torch.stack([inputs.reward, inputs.novelty], dim=-1))], dim=-1)
-        arrival = (arrival * ~inputs.first.unsqueeze(-1)).to(embeddings[0].dtype)
+            previous = torch.cat([previous, h(torch.stack([steps.reward, steps.novelty], dim=-1))], dim=-1)
+        previous = (previous * ~steps.first.unsqueeze(-1)).to(embeddings[0].dtype)
         return [
-            torso.recurrence(torso.input_projection(torch.cat([embedding, arrival], dim=-1)), share, inputs.first)
+            torso.recurrence(torso.input_projection(torch.cat([embedding, previous], dim=-1)), share, steps.first)
             for torso, embedding, share in zip(self.torsos, embeddings, state.split(self.sizes.state, -1), strict=True)
         ]
 

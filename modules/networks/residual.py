@@ -4,8 +4,8 @@ import math
 
 from torch import Tensor, nn
 
-from ...datamodules.errors import require
 from ...datamodules.spec import Part
+from ...errors import require
 from .encoders import Encoder, EncoderInputs
 from .layers import convolve
 from .sizes import NetworkSizes

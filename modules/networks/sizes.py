@@ -1,37 +1,30 @@
 """The settings that shape the networks."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from ...datamodules.errors import require_within
+from ...ranges import Range, checked
 
 MAX_WIDTH = 10**7  # beyond it, torch cannot even count the weights
+Width = Annotated[int, Range(1, MAX_WIDTH)]
 
 
+@checked
 @dataclass(frozen=True)
 class NetworkSizes:
-    """The shape of the Q-network.
+    """The shape of the Q-network."""
 
-    Args:
-        channels: Of the convolutions: all three for pixels, the first two for grids.
-        embedding: Of an encoded observation.
-        state: Of the GRU.
-        hidden: Of the hidden layers in the heads, and in the encoder of vectors.
-        waves: Sine features added to each vector of up to 32 numbers.
-        separate: Give the extrinsic values an encoder and a GRU of their own, as Agent57 does.
-        reads_rewards: Feed the GRU the latest reward and episodic novelty, beside the action.
-    """
-
-    channels: tuple[int, int, int] = (16, 32, 32)
-    embedding: int = 64
-    state: int = 64
-    hidden: int = 128
-    waves: int = 64
+    channels: tuple[Width, Width, Width] = (16, 32, 32)
+    """The channels of the convolutions: all three for pixels, the first two for grids."""
+    embedding: Annotated[int, Range(2, MAX_WIDTH)] = 64
+    """The size of an encoded observation."""
+    state: Width = 64
+    """The size of the GRU's state."""
+    hidden: Width = 128
+    """The width of the hidden layers in the heads, and in the encoder of vectors."""
+    fourier_features: Annotated[int, Range(0, MAX_WIDTH)] = 64
+    """Sines of random projections that are added to each vector of up to 32 numbers."""
     separate: bool = False
+    """Give the extrinsic values an encoder and a GRU of their own, as Agent57 does."""
     reads_rewards: bool = False
-
-    def __post_init__(self) -> None:
-        for channels in self.channels:
-            require_within(1, MAX_WIDTH, channels=channels)
-        require_within(1, MAX_WIDTH, state=self.state, hidden=self.hidden)
-        require_within(0, MAX_WIDTH, waves=self.waves)
-        require_within(2, MAX_WIDTH, embedding=self.embedding)
+    """Feed the GRU the latest reward and episodic novelty, beside the action."""

@@ -78,6 +78,9 @@ def test_every_method_trains_and_continues(command, task, method):
         ("--config spr", 5, 0.01),
         ("--config deep-sea --model.lifelong Spr", 5, 0.01),
         ("--config deep-sea --config byol-explore", 8, 0.1),
+        ("--config deep-sea --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
+        ("--config spr --model.lifelong.horizon 3 --model.lifelong=Spr", 3, 0.01),
+        ('--config byol-explore --model={"lifelong":{"class_path":"Spr"}}', 5, 0.01),
     ],
 )
 def test_a_method_takes_no_settings_from_another_class(flags, horizon, loss_weight):
@@ -86,7 +89,7 @@ def test_a_method_takes_no_settings_from_another_class(flags, horizon, loss_weig
 
 
 def test_the_documented_method_and_encoder_of_ones_own_train(command):
-    Path("mine.py").write_text(example("methods.md"))
+    Path("mine.py").write_text(example("methods.md", 1))
     mine = [
         "--model.lifelong",
         "mine.Reconstruction",
@@ -102,6 +105,26 @@ def test_the_documented_method_and_encoder_of_ones_own_train(command):
     assert curve("run", "curiosity/reward")[-1][1] > 0
     command("export", "--run_dir", "run", "--out", "policy.pt", "--episodes", 1)
     assert ExportedPolicy("policy.pt")(np.zeros(4)) in (0, 1)
+
+
+def test_e3b_from_the_manual_trains_and_continues_as_the_preset_does(command):
+    Path("my_bonus.py").write_text(example("methods.md"))
+    assert len(list(filter(None, example("methods.md").splitlines()))) <= 25
+    for folder, name in (("mine", ["--model.episodic", "my_bonus.E3B"]), ("preset", [])):
+        command(*FIT, "--config", "e3b", *name, "--model.episodic.ridge", 0.5, "--run_dir", folder, "--steps", 200)
+        command("fit", "--run_dir", folder, "--steps", 400)
+    assert "class_path: my_bonus.E3B" in Path("mine/config.yaml").read_text()
+    assert curve("mine", "curiosity/reward") == curve("preset", "curiosity/reward")
+    assert curve("mine", "curiosity/episodic")[-1][1] > 0.3
+    assert read_checkpoint(Path("mine/checkpoints/last.ckpt"))["state_dict"]["episodic.sums"][1] > 300
+
+
+def test_a_file_builds_on_the_base_that_it_names():
+    Path("configs").mkdir()
+    Path("configs/common.yaml").write_text("base: demo\nsteps: 7\ndata: {warmup: 5}\n")
+    Path("configs/mine.yaml").write_text("base: common.yaml\nsteps: 9\n")
+    config = FitCLI(["--config", "configs/mine.yaml"]).config
+    assert (config.steps, config.data.warmup, config.evaluation.episodes, config.model.win_bonus) == (9, 5, 5, 5)
 
 
 def test_the_published_options_train_together(command):
@@ -170,14 +193,14 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatc
         (["--config", "deep-sea", "--data.env_kwargs", "{sise: 3}"], "sise"),
         (["--config", "atari", "--data.env_kwargs", "{sticky: 1}"], "repeat_action_probability"),
         (["--model.episodic", "rare_pixels"], "needs observations that are images"),
-        (["--config", "atari", "--model.network.reads_rewards", "true"], "needs episodic nearest_neighbours"),
+        (["--config", "loop.yaml"], "loop.yaml is its own base"),
         (["--config", "atary"], "Did you mean atari"),
         (["--config", "repeated.yaml"], "the key data is repeated"),
         (["--config", "misspelt.yaml"], "batchsize"),
         (["--config", "broken.yaml"], "cannot read broken.yaml"),
         (["--model.learning", "0.1"], "--model.learning"),
         (["--model.learning_rate", ".nan"], "learning_rate must be above 0"),
-        (["--model.family.discounts", "[1.5]"], "discount must be between"),
+        (["--model.family.discounts", "[1.5]"], "discounts must be between"),
         (["--model.lifelong.horizon", "0"], "horizon must be at least 1"),
         (["--model.backup.mix", "transformed", "--model.backup.rescale", "false"], "needs rescale"),
         (["--model.backup.rescale", "null"], "model.backup.rescale"),
@@ -199,6 +222,7 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatc
 def test_bad_input_gets_one_message_and_changes_nothing(command, arguments, message):
     Path("repeated.yaml").write_text("data: {burn_in: 1}\ndata: {warmup: 2}\n")
     Path("misspelt.yaml").write_text("data: {batchsize: 1}\n")
+    Path("loop.yaml").write_text("base: loop.yaml\n")
     Path("broken.yaml").write_text("data: {batch_size: 1\n")
     Path("mine").mkdir()
     Path("mine/config.yaml").write_text("precious: true\n")

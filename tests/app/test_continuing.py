@@ -1,7 +1,6 @@
 """Whatever stopped a run, the same command continues it."""
 
 import errno
-import json
 import shutil
 import signal
 import time
@@ -54,16 +53,6 @@ def test_a_moved_run_continues_by_its_folder_alone(command):
     shutil.move("run", "moved")
     command("fit", "--run_dir", "moved", "--steps", 400, "--data.num_envs", 2)
     assert summary("moved")["replay_steps"] == 400
-
-
-def test_a_run_of_format_1_evaluates_and_continues_as_it_was(command):
-    shutil.copytree(Path(__file__).with_name("format_1"), "run")
-    assert json.loads(command("test", "--run_dir", "run", "--episodes", 5).out)["return_mean"] == 9.4  # as it did
-    command("fit", "--run_dir", "run", "--steps", 600)
-    assert summary("run")["env_steps"] == summary("run")["replay_steps"] == 600
-    adam = read_checkpoint(CHECKPOINT)["optimizer_states"][0]["state"][0]
-    assert adam["step"] == summary("run")["updates"] == 1 + (600 - 64) // 16
-    assert "advantage_learning: 0.0" in Path("run/config.yaml").read_text()
 
 
 @pytest.mark.parametrize(

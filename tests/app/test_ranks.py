@@ -13,7 +13,7 @@ import torch
 
 from explore57.datamodules.ranks import Ranks
 
-from support import TESTS, TINY_FLAGS, curve, finish, free_port, launch, summary, wait_until
+from support import TESTS, TINY_FLAGS, curve, example, finish, free_port, launch, summary, wait_until
 
 FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
 TWO = ["--trainer.devices", 2]
@@ -25,14 +25,21 @@ def test_two_ranks_learn_one_agent_from_their_own_experience_on_one_budget(comma
     first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     assert not set(first["observations"]) & set(second["observations"])
     torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
-    assert first["weights"]["normalizer.mean"] > 0
+    assert first["weights"]["reward.mean"] > 0
     assert first["weights"]["lifelong.whitenings.0.count"] > 0
+    assert first["bandit"] == second["bandit"]
+    assert first["noise"] != second["noise"]
     ladder = np.stack([first["epsilon"], second["epsilon"]], axis=1).ravel()
     np.testing.assert_allclose(ladder, np.geomspace(ladder[0], ladder[-1], 8))
 
     command(*FIT, "--steps", 1000, "--run_dir", "single")
     assert summary("run")["env_steps"] == summary("single")["env_steps"] == 1000
     assert summary("run")["updates"] == pytest.approx(summary("single")["updates"] / 2, abs=2)
+
+
+def test_an_update_on_several_ranks_exchanges_its_statistics_once_and_has_no_barrier(store):
+    finish(launch(*FIT, *TWO, "--steps", 400, "--trainer.callbacks", "probes.CountCollectives"))
+    assert json.loads(Path("collectives.json").read_text()) == [["all_reduce"]]
 
 
 def test_a_run_changes_its_number_of_ranks_with_no_replay_lost(command):
@@ -63,23 +70,46 @@ def test_a_users_own_module_trains_and_evaluates_by_flags_on_two_ranks(store):
     assert json.loads(output.splitlines()[-1])["success_rate"] == 1
 
 
-def test_two_torchrun_nodes_share_one_run(store):
+def test_two_torchrun_nodes_with_different_core_counts_share_one_plan(store):
+    Path("node.py").write_text(
+        "import os\n"
+        "from explore57.app.main import main\n"
+        "from explore57.datamodules import ranks\n"
+        "ranks.usable_cores = lambda: [1, 3][int(os.environ['RANK'])]\n"
+        "main()\n"
+    )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
     torchrun.append(f"--master-port={free_port()}")
-    nodes = [
-        launch(
-            *FIT,
-            "--steps",
-            400,
-            "--trainer.num_nodes",
-            2,
-            command=[*torchrun, f"--node-rank={node}", "-m", "explore57.app"],
-        )
-        for node in (0, 1)
-    ]
+    flags = [*FIT, "--data.env=ALE/Pong-v5", "--data.num_envs=null", "--model.episodic=rare_pixels", "--steps=1280"]
+    flags += ["--evaluation.episodes=0", "--trainer.num_nodes=2", "--trainer.callbacks=probes.DumpRank"]
+    nodes = [launch(*flags, command=[*torchrun, f"--node-rank={node}", "node.py"]) for node in (0, 1)]
     outputs = [finish(node) for node in nodes]
     assert "effective batch 8 x" in outputs[0]
-    assert summary("run")["replay_steps"] == 400
+    first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
+    assert (first["hardware"], second["hardware"]) == ((1, 1, 1), (3, 2, 3))
+    assert first["progress"] == second["progress"] == (32, 1280, 17)
+    torch.testing.assert_close(first["weights"], second["weights"])  # threads round differently
+    assert first["weights"]["episodic.episodes"] == 64
+    assert summary("run")["replay_steps"] == 1280
+    assert "num_envs: 32" in Path("run/config.yaml").read_text()
+
+
+def test_an_episodic_bonus_of_ones_own_is_one_state_on_two_ranks_that_keep_their_threads(store, monkeypatch):
+    Path("my_bonus.py").write_text(example("methods.md"))
+    Path("wide.py").write_text(
+        "from explore57.app.main import main\n"
+        "from explore57.datamodules import ranks\n"
+        "ranks.usable_cores = lambda: 6\n"
+        "main()\n"
+    )
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    flags = [*FIT, *TWO, *RND_ON_PIXELS[2:], "--model.episodic=my_bonus.E3B", "--trainer.callbacks=probes.DumpRank"]
+    finish(launch(*flags, "--steps=160", command=[sys.executable, "wide.py"], env={"OMP_WAIT_POLICY": "passive"}))
+    first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
+    assert torch.equal(first["weights"]["episodic.sums"], second["weights"]["episodic.sums"])
+    transitions = sum((~np.load(path)["steps"]["first"]).sum() for path in Path("run/replay").iterdir())
+    assert first["weights"]["episodic.sums"][1] == pytest.approx(transitions, rel=0.02)
+    assert first["hardware"] == second["hardware"] == (3, 1, 3)
 
 
 def test_two_tasks_with_slurms_variables_share_one_run(store):

@@ -16,8 +16,9 @@ from explore57.app.exported import ExportedPolicy
 from explore57.app.media import filming, video
 from explore57.datamodules.envs.task import open_task
 from explore57.datamodules.envs.vector import Environments
-from explore57.datamodules.errors import InputError
-from explore57.datamodules.files import read_rows
+from explore57.errors import InputError
+from explore57.files import read_rows
+from explore57.modules.curiosity import NearestNeighbours
 
 from support import TINY_FLAGS, contents, documented, finish, fit, launch, summary, tiny, wait_until, wake_heads
 
@@ -61,7 +62,8 @@ def test_the_filmed_signals_are_those_that_the_agent_acts_on(monkeypatch):
     agent, data = tiny("DeepSea-v0", agent={"lifelong": None, "repeat_penalty": 0}, steps=16)
     fit(agent, data)
     wake_heads(agent)
-    actor, camera = data.filmed_actor(2, arm=3)
+    envs, camera = data.task.make_filmed(0)
+    actor = data.evaluator(envs, 3, np.random.default_rng(0), with_novelty=True)
     policy, best = actor.policy._step, []
     actor.policy._step = lambda *seen: best.append((result := policy(*seen))[0][0].max()) or result
     moments = list(filming._moments(agent, actor, camera, 3))
@@ -70,8 +72,32 @@ def test_the_filmed_signals_are_those_that_the_agent_acts_on(monkeypatch):
     np.testing.assert_allclose([each.extrinsic_value + each.intrinsic_value for each in moments], best, atol=5e-3)
 
 
+def test_the_closing_video_feels_the_novelty_that_training_has_counted():
+    settings = {"episodic": "rare_pixels", "lifelong": None, "intrinsic_scale": 1}
+    agent, data = tiny("toy_envs:Screen-v0", {"plain_episodes": 99}, agent=settings, steps=340, warmup=1000)
+    fit(agent, data)
+    agent.episodic.episodes *= 3  # each sight is now one that a third of the episodes have had
+    actor = data.evaluator(data.task.make([0], 1), 0, np.random.default_rng(0), with_novelty=True)
+    assert [actor.step()[0].novelty[0] for _ in range(4)][3] == pytest.approx(np.log1p(0.01 * 61 / 21))
+
+
+def test_agent57_is_evaluated_and_exported_with_its_novelty_statistics(command, monkeypatch):
+    command(*FIT, "--config", "agent57", "--steps", 200)
+    saved = torch.load("run/checkpoints/last.ckpt")["state_dict"]["episodic.distance_count"]
+    at_start, forward = [], NearestNeighbours.forward
+
+    def watched(novelty, step, features):
+        at_start.append(float(novelty.distance_count))
+        return forward(novelty, step, features)
+
+    monkeypatch.setattr(NearestNeighbours, "forward", watched)
+    command("export", "--run_dir", "run", "--out", "policy.pt", "--episodes", 1)
+    ExportedPolicy("policy.pt")(np.zeros(4))
+    assert at_start[0] == at_start[-1] == saved > 0
+
+
 def test_ataris_camera_sees_the_episode_that_the_agent_plays():
-    envs, camera = open_task("ALE/MontezumaRevenge-v5", {"repeat_action_probability": 0.25}).make_filmed([7])
+    envs, camera = open_task("ALE/MontezumaRevenge-v5", {"repeat_action_probability": 0.25}).make_filmed(7)
     seen, rng = envs.reset(), np.random.default_rng(0)
     while not seen.last[0]:
         assert not camera._emulator.game_over()
@@ -116,7 +142,7 @@ def test_an_exported_policy_takes_the_actions_of_test(command, monkeypatch, task
         return step(envs, action)
 
     monkeypatch.setattr(Environments, "step", recorded)
-    monkeypatch.setattr("explore57.datamodules.dithering.EpsilonGreedy.__call__", lambda _, q, *__: (q.argmax(1), 1))
+    monkeypatch.setattr("explore57.datamodules.dithering.EpsilonGreedy.__call__", lambda _, q, *__: q.argmax(1))
     result = json.loads(command("test", *flags, "--arm", 3, "--episodes", 1).out)
     shutil.rmtree("run")
 

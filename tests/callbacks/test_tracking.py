@@ -8,7 +8,7 @@ import psutil
 from mlflow import MlflowClient
 
 from explore57.callbacks.metrics_file import MetricsFile
-from explore57.datamodules.files import read_rows
+from explore57.files import read_rows
 
 from support import TINY_FLAGS, contents, curve, finish, free_port, launch, summary, wait_until
 

@@ -15,22 +15,19 @@ def counters(count, width):
 
 @pytest.mark.parametrize("width", [3, 8, 148])
 @pytest.mark.parametrize("count", [1, SKETCH_SIZE - 1, 20_000, 200_000])
-def test_two_ranks_count_their_union(count, width):
-    rows, ranks = counters(count, width), [Discoveries(), Discoveries()]
-    ranks[0].add(fingerprints(rows[: count * 2 // 3]), reward_step=None)
-    for _ in range(2):
-        ranks[1].add(fingerprints(rows[count // 3 :]), reward_step=None)
-    ranks[0].merge(rank.state_dict() for rank in ranks)
-    assert ranks[0].metrics() == {"distinct_observations": pytest.approx(count, rel=0.06 * (count > SKETCH_SIZE))}
+def test_overlapping_batches_count_their_union_across_a_restart(count, width):
+    rows, discoveries = counters(count, width), Discoveries()
+    discoveries.add(fingerprints(rows[: count * 2 // 3]), None)
+    discoveries = Discoveries(**discoveries.state_dict())
+    discoveries.add(fingerprints(rows[count // 3 :]), None)
+    assert discoveries.metrics() == {"distinct_observations": pytest.approx(count, rel=0.06 * (count > SKETCH_SIZE))}
 
 
-def test_the_earliest_reward_of_any_rank_stands():
-    ours, theirs = Discoveries(), Discoveries()
-    for discoveries, step in ((ours, None), (ours, 700), (ours, 900), (theirs, 500), (theirs, None)):
-        discoveries.add(np.zeros(0, np.uint64), reward_step=step)
-    assert ours.metrics()["first_reward_step"] == 700
-    ours.merge([theirs.state_dict()])
-    assert ours.metrics()["first_reward_step"] == 500
+def test_the_earliest_reward_stands():
+    discoveries = Discoveries()
+    for step in (None, 700, 900, None):
+        discoveries.add(np.zeros(0, np.uint64), step)
+    assert discoveries.metrics()["first_reward_step"] == 700
 
 
 def test_a_run_logs_both_and_keeps_them_over_a_restart(command):

@@ -10,7 +10,7 @@ import pytest
 from explore57.datamodules.envs.deep_sea import DeepSea
 from explore57.datamodules.envs.observations import PackedEnv
 from explore57.datamodules.envs.task import open_task
-from explore57.datamodules.errors import InputError, RunError
+from explore57.errors import InputError, RunError
 
 from toy_envs import Noise
 

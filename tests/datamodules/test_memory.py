@@ -1,7 +1,7 @@
 import pytest
 
 from explore57.datamodules import memory
-from explore57.datamodules.errors import InputError
+from explore57.errors import InputError
 
 from support import fit, tiny
 

@@ -2,7 +2,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import torch
 
 from explore57.datamodules.ranks import Ranks
 from explore57.datamodules.replay.archive import Archive
@@ -10,6 +9,7 @@ from explore57.datamodules.replay.buffer import Replay
 from explore57.datamodules.replay.chunks import Chunks, blank_steps, compress
 from explore57.datamodules.replay.priorities import Priorities
 from explore57.datamodules.replay.sampler import Sampler
+from explore57.datamodules.settings import ReplaySettings
 
 
 class Pair:
@@ -23,14 +23,9 @@ class Pair:
         self.priority = {}
 
     def empty_replay(self):
-        return Replay(
-            capacity=self.slots * self.chunk,
-            chunk_length=self.chunk,
-            window_length=self.window,
-            state_size=2,
-            priority_exponent=0.5,
-            importance_exponent=0.7,
-        )
+        shape = {"sequence_period": self.chunk, "sequence_length": self.window - 1, "burn_in": 0}
+        exponents = {"priority_exponent": 0.5, "importance_exponent": 0.7}
+        return Replay(ReplaySettings(capacity=self.slots * self.chunk, **shape, **exponents), ranks=1, state_size=2)
 
     def add_block(self):
         shape, lanes, time = (self.lanes, self.chunk), np.arange(self.lanes), len(self.history[0])
@@ -53,19 +48,19 @@ class Pair:
         self.replay.update_priorities(keys, errors)
         self.priority |= {key: error**0.5 for key, error in zip(keys, errors, strict=True) if key in self.priority}
 
-    def check(self, replay, cores=1):
+    def check(self, replay):
         assert {key: p for key, p in zip(*replay.priorities(), strict=True) if p} == pytest.approx(self.priority)
         assert replay.num_steps == min(len(self.starts), self.slots) * self.chunk
         assert replay.can_sample == bool(self.priority)
         if self.priority:
-            batch = Sampler(replay, 6, self.width, torch.device("cpu"), cores, self.rng).sample(0)
+            batch = Sampler(replay, 6, self.width, Ranks(), self.rng).start_batch(0)()
             weights = np.array([self.priority[key] for key in batch.key.tolist()]) ** -0.7
             np.testing.assert_allclose(batch.weight, weights / weights.max(), rtol=1e-5)
             for row, key in enumerate(batch.key.tolist()):
                 lane, time, state = self.starts[key]
                 observations, rewards = zip(*self.history[lane][time : time + self.window], strict=True)
-                assert np.array_equal(batch.observation[row], observations)
-                assert np.array_equal(batch.reward[row], rewards)
+                assert np.array_equal(batch.steps.observation[row], observations)
+                assert np.array_equal(batch.steps.reward[row], rewards)
                 assert np.array_equal(batch.state[row], state)
 
 
@@ -84,11 +79,12 @@ def test_replay_matches_the_oracle(seed):
         pair.check(pair.replay)
 
 
-def test_large_frames_decompress_on_several_threads():
+def test_large_frames_decompress_on_several_threads(monkeypatch):
+    monkeypatch.setattr(Ranks, "cores", 3)
     pair = Pair(np.random.default_rng(0), lanes=2, chunk=8, window=21, slots=20, width=100_000)
     for _ in range(5):
         pair.add_block()
-    pair.check(pair.replay, cores=3)
+    pair.check(pair.replay)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -106,8 +102,7 @@ def test_replay_comes_back_from_disk_and_its_files_stay_bounded(seed, tmp_path):
         archive.discard_stale_files()
         assert sum(len(np.load(path)["key"]) for path in tmp_path.iterdir()) < pair.slots + 3 * pair.lanes
         pair.replay = pair.empty_replay()
-        archive = Archive(tmp_path, pair.replay, Ranks())
-        archive.load(state)
+        archive = Archive(tmp_path, pair.replay, Ranks(), state)
         pair.check(pair.replay)
 
 

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch import Callback
+from lightning_utilities import apply_to_collection
 
-from explore57.callbacks.base import StreamCallback
-from explore57.modules.curiosity import ByolExplore, Hindsight, Icm, Rnd, Snd, Spr
+from explore57.datamodules.steps import Steps, between
+from explore57.modules.curiosity import E3B, ByolExplore, Hindsight, Icm, Rnd, Snd, Spr
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h_inverse
-from explore57.modules.networks.q_network import Inputs, latest_state
+from explore57.modules.loss import unroll
 
-from support import TINY_NETWORK, fit, random_batch, tiny, wake_heads
+from support import TINY_NETWORK, acting_step, changed, fit, random_batch, sampled, set_statistics, tiny, wake_heads
 from toy_envs import SPACES
 
 AGENT57_NETWORK = replace(TINY_NETWORK, separate=True, reads_rewards=True)
@@ -23,12 +25,13 @@ METHODS = {
     "episodic_only": {"lifelong": None},
     "no_bonus": {"lifelong": None, "episodic": "none", "inverse_dynamics_weight": 0, "overlap_weight": 0},
     "prior_with_adam": {"family": PolicyFamily(prior_scale=1), "optimizer": "adam"},
+    "e3b": {"episodic": E3B},
     "separate": {"network": AGENT57_NETWORK},
     **{method.__name__: {"lifelong": method} for method in (Hindsight, Icm, Rnd, Snd, Spr)},
 }
 
 
-class Recorder(StreamCallback):
+class Recorder(Callback):
     """Keeps each batch, and the transitions that its targets were made from."""
 
     def __init__(self, agent):
@@ -37,7 +40,7 @@ class Recorder(StreamCallback):
             lambda _, __, kw: self.transitions.append(kw["steps"]), with_kwargs=True
         )
 
-    def on_update_end(self, trainer, batch, update):
+    def on_train_batch_end(self, trainer, pl_module, outputs, batch, batch_idx):
         self.batches.append(batch)
 
 
@@ -45,7 +48,7 @@ class Recorder(StreamCallback):
 def pixel_agent():
     agent, _ = tiny("toy_envs:Noise-v0", {"space": "grey"})
     wake_heads(agent)
-    agent.normalizer.update(torch.tensor([2.0, 3.0, 5.0], dtype=torch.float64))
+    set_statistics(agent.reward, 2, 3, 5)
     return agent, random_batch(agent.spec, agent.state_size)
 
 
@@ -56,7 +59,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_through_an_ending(truncat
     agent, data = tiny("toy_envs:Counter-v0", env_kwargs, agent=settings, steps=2000, replay_ratio=4)
     fit(agent, data)
     zero = torch.zeros(1, 1, dtype=torch.long)
-    start = Inputs(zero.byte()[None], zero, zero, zero, ~zero.bool())
+    start = Steps(zero.byte()[None], zero, zero, zero, ~zero.bool(), zero.bool())
     q = agent.q_network.values(*agent.q_network.observe(start, torch.zeros(1, agent.state_size)))
     assert low < h_inverse(q[0, 0, 0]).mean() < high
 
@@ -67,7 +70,7 @@ def test_nothing_is_learned_or_paid_across_an_episodes_end():
     fit(agent, data, [recorder])
     seen = set()
     for batch, steps in zip(recorder.batches, recorder.transitions, strict=True):
-        count = batch.observation[..., 0]
+        count = batch.steps.observation[..., 0]
         seen |= set(map(tuple, torch.stack([count[:, :-1], count[:, 1:]], -1)[steps.valid].tolist()))
         assert torch.equal(steps.terminal, count[:, 1:] == 3)
         assert torch.equal(steps.reward[..., 1] > 0, steps.valid & ~steps.terminal)
@@ -76,15 +79,19 @@ def test_nothing_is_learned_or_paid_across_an_episodes_end():
 
 def test_what_is_stored_on_a_first_step_changes_nothing(pixel_agent):
     agent, batch = pixel_agent
-    junk = {name: torch.where(batch.first, 1, getattr(batch, name)) for name in ("action", "reward", "novelty")}
-    torch.testing.assert_close(agent(batch._replace(**junk), 2), agent(batch, 2))
+    junk = {
+        name: torch.where(batch.steps.first, 1, getattr(batch.steps, name)) for name in ("action", "reward", "novelty")
+    }
+    batch.steps.reward[0, 1] = 9  # the largest either way
+    junk["reward"][0, 1] = 9
+    torch.testing.assert_close(agent(changed(batch, **junk), 2), agent(batch, 2))
 
 
 def test_the_order_of_environments_changes_no_statistic(pixel_agent):
     agent, batch = pixel_agent
     order = torch.tensor([2, 0, 1])
-    before, after = agent(batch, 2), agent(batch._make(field[order] for field in batch), 2)
-    torch.testing.assert_close(after, before._replace(errors=before.errors[order]), rtol=1e-4, atol=1e-5)
+    before, after = agent(batch, 2), agent(apply_to_collection(batch, torch.Tensor, lambda field: field[order]), 2)
+    torch.testing.assert_close(after, before._replace(td_errors=before.td_errors[order]), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +104,7 @@ def test_each_head_learns_from_its_own_reward(pixel_agent, field, moved, still):
         heads = {name: getattr(agent.q_network, f"{name}_head").output.weight for name in (moved, still)}
         return torch.autograd.grad(agent(batch, 2).loss, list(heads.values()))
 
-    before, after = gradients(batch), gradients(batch._replace(**{field: getattr(batch, field) + 1}))
+    before, after = gradients(batch), gradients(changed(batch, **{field: getattr(batch.steps, field) + 1}))
     assert not torch.allclose(before[0], after[0])
     assert torch.equal(before[1], after[1])
 
@@ -106,8 +113,11 @@ def test_separate_networks_share_no_weight_and_each_reads_both_rewards():
     agent, _ = tiny("toy_envs:Noise-v0", {"space": "grey"}, agent={"network": AGENT57_NETWORK})
     wake_heads(agent)
     batch = random_batch(agent.spec, agent.state_size)
-    rewards, weights = [batch.reward.requires_grad_(), batch.novelty.requires_grad_()], [*agent.q_network.parameters()]
-    _, q, _ = agent._unroll(batch, 0)
+    rewards, weights = (
+        [batch.steps.reward.requires_grad_(), batch.steps.novelty.requires_grad_()],
+        [*agent.q_network.parameters()],
+    )
+    _, q, _ = unroll(agent, batch.steps, batch.state)
     reached = [
         [
             each is not None and bool(each.any())
@@ -122,10 +132,10 @@ def test_separate_networks_share_no_weight_and_each_reads_both_rewards():
 
 def test_burn_in_sets_the_state_but_is_not_trained_on(pixel_agent):
     agent, batch = pixel_agent
-    batch = batch._replace(first=torch.zeros_like(batch.first))
-    rewarded = batch.reward.clone()
+    batch = changed(batch, first=torch.zeros_like(batch.steps.first))
+    rewarded = batch.steps.reward.clone()
     rewarded[:, :4] += 5
-    assert agent(batch._replace(reward=rewarded), 3).loss == agent(batch, 3).loss
+    assert agent(changed(batch, reward=rewarded), 3).loss == agent(batch, 3).loss
     assert agent(batch._replace(state=-batch.state), 3).loss != agent(batch, 3).loss
 
 
@@ -179,7 +189,7 @@ def test_a_periodic_target_is_a_copy_only_just_after_its_period(updates):
 def test_a_revisit_earns_less_until_the_episode_ends(episodic):
     agent, data = tiny("toy_envs:Ring-v0", agent={"episodic": episodic}, num_envs=1, steps=200, warmup=1000)
     fit(agent, data)
-    novelty = data.replay.chunks_from(0).steps["novelty"].ravel()
+    novelty = data.rounds.replay.chunks_from(0).steps["novelty"].ravel()
     first_lap, second_lap, next_episode = novelty[1:40], novelty[41:80], novelty[82:121]
     assert (second_lap < first_lap / 5).all()
     assert (second_lap < next_episode / 5).all()
@@ -190,7 +200,7 @@ def test_a_rare_sight_earns_more_than_a_common_one_even_after_a_restart(tmp_path
         settings = {"agent": {"episodic": "rare_pixels"}, "num_envs": 1, "steps": steps, "warmup": 1000}
         agent, data = tiny("toy_envs:Screen-v0", {"plain_episodes": plain_episodes}, **settings)
         fit(agent, data, ckpt_path=ckpt_path).save_checkpoint(tmp_path / f"{steps}.ckpt")
-        return data.replay.chunks_from(0).steps["novelty"].reshape(-1, 17)
+        return data.rounds.replay.chunks_from(0).steps["novelty"].reshape(-1, 17)
 
     episodes = play(19, 340)
     common, rare, second_lap = episodes[-2, 2:8], episodes[-1, 2:8], episodes[:, 8:]
@@ -204,11 +214,10 @@ def test_a_rare_sight_earns_more_than_a_common_one_even_after_a_restart(tmp_path
 def test_the_stored_state_is_the_one_that_the_learner_would_reach(network):
     agent, data = tiny("CartPole-v1", agent={"network": network}, num_envs=1, steps=200, warmup=1000)
     fit(agent, data)
-    batch = data.stream.sampler.sample(200)
-    period = data.sequence_period
-    inputs = Inputs(*(getattr(batch, name)[:, :period] for name in Inputs._fields))
-    reached = latest_state(agent.q_network.observe(inputs, batch.state)[1])
-    stored = data.replay.chunks_from(0).state[batch.key // period + 1]
+    batch = sampled(data)
+    period = data.settings.period
+    reached = agent.q_network.state_after(between(batch.steps, 0, period), batch.state)
+    stored = data.rounds.replay.chunks_from(0).state[batch.key // period + 1]
     np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
 
 
@@ -229,7 +238,7 @@ def test_the_unit_of_reward_changes_nothing():
     for reward in (1, 8192):  # a power of two divides without rounding
         agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent={"family": PolicyFamily(size=1)})
         fit(agent, data, max_steps=10)
-        assert agent.reward_scale.largest == reward
+        assert agent.reward.largest == reward
         weights.append(agent.q_network.state_dict())
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
@@ -255,7 +264,7 @@ def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, m
     agent.q_network.extrinsic_head.output.bias.data.view(4, 3)[:, 1] = 0.07  # it prefers action 0
     policy, action, taken = agent.make_policy(1, with_novelty=False), np.zeros(1, int), []
     for step in range(4):
-        values, _ = policy(np.zeros((1, 1), np.uint8), action, action, np.array([step == 0]), np.array([arm]))
+        values, _ = policy(acting_step(np.zeros((1, 1), np.uint8), step == 0, action), np.array([arm]))
         action = values.argmax(axis=1)
         taken += action.tolist()
     assert taken == ([0, 0, 1, 0] if moves_on else [0] * 4)
@@ -264,7 +273,7 @@ def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, m
 def test_acting_and_learning_see_one_prior_and_only_in_the_intrinsic_values():
     agent, data = tiny("CartPole-v1", agent={"family": PolicyFamily(prior_scale=2)}, steps=60, burn_in=0)
     fit(agent, data)  # shorter than the warm-up, so the heads still say 0
-    batch, seen = data.stream.sampler.sample(60), {}
+    batch, seen = sampled(data), {}
     agent.targets.register_forward_pre_hook(lambda _, __, given: seen.update(given), with_kwargs=True)
     agent(batch, 0)
     assert torch.equal(seen["q_online"], seen["q_target"])
@@ -272,7 +281,7 @@ def test_acting_and_learning_see_one_prior_and_only_in_the_intrinsic_values():
     assert seen["q_online"][:, :, 1].std().item() == pytest.approx(2, rel=0.02)
     arms = np.arange(4)
     policy = agent.make_policy(4, with_novelty=False)
-    values, _ = policy(batch.observation[:, 0].numpy(), arms * 0, arms * 0, arms >= 0, arms)
+    values, _ = policy(acting_step(batch.steps.observation[:, 0].numpy(), True), arms)
     np.testing.assert_allclose(values, agent.targets.mixed(seen["q_online"])[arms, 0, arms], atol=1e-5)
 
 

@@ -2,22 +2,48 @@ import itertools
 import math
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
-from explore57.datamodules.protocols import Appraisal
-from explore57.modules.curiosity import ByolExplore, CalibratedByol, Dimensions, Rollout
-from explore57.modules.curiosity.attempts import Attempts
-from explore57.modules.curiosity.neighbours import NearestNeighbours
-from explore57.modules.curiosity.normalizer import Normalization, RewardNormalizer
-from explore57.modules.curiosity.rare_pixels import RarePixels
-from explore57.modules.functional.novelty import attribute_errors, join_factors, neighbour_novelty
+from explore57.datamodules.spec import EnvSpec, Part
+from explore57.datamodules.steps import Steps
+from explore57.modules.curiosity import (
+    E3B,
+    ByolExplore,
+    CalibratedByol,
+    Dimensions,
+    EpisodicDimensions,
+    FirstVisit,
+    NearestNeighbours,
+    RarePixels,
+    Rollout,
+    Surprise,
+)
+from explore57.modules.curiosity.neighbours import neighbour_novelty
+from explore57.modules.functional.prediction import attribute_errors
+from explore57.modules.repeat_penalty import RepeatPenalty
+from explore57.modules.reward import Normalization, Reward, RewardSettings
 
-rollout = partial(Rollout, observation=None, encoder=None, target_encoder=None)
+from support import acting_step
+
+
+def rollout(embedding, belief, target, action, valid):
+    return Rollout(embedding, belief, target, target[:, 1:][valid].mean(0), action, valid, None, None, None)
+
+
+def episodic(kind, envs, *, features=4, capacity=16, pixels=5):
+    """The novelty, and a function that calls it with arrays."""
+    novelty = kind(EpisodicDimensions(features, capacity, EnvSpec((Part("pixels", (pixels, 1, 1), "uint8", ()),), 2)))
+    novelty.allocate(envs)
+
+    def call(seen, first, reward=0):
+        step = Steps(*map(torch.from_numpy, acting_step(np.asarray(seen), np.asarray(first), reward=reward)))
+        return novelty(step, step.observation.float()).tolist()
+
+    return novelty, call
 
 
 @pytest.mark.parametrize("horizon", [1, 3, 12])
@@ -104,12 +130,13 @@ def test_the_start_of_a_window_earns_as_much_as_its_middle():
     torch.testing.assert_close(attribute_errors(errors, valid), torch.full((2, 6), 7.0))
 
 
-def rewards(settings, *batches):
-    normalizer = RewardNormalizer(replace(settings, decay=0.99))
-    for batch in map(torch.tensor, batches):
-        valid = torch.ones_like(batch, dtype=torch.bool)
-        normalizer.update(normalizer.moments(batch, valid))
-    return normalizer(batch, valid).tolist()
+def rewards(normalization, *batches, is_valid=True):
+    settings = RewardSettings(normalization=replace(normalization, decay=0.99))
+    reward = Reward(settings, has_episodic=False, discount=0.9, embedding_size=1)
+    for batch in map(torch.tensor, batches):  # each number on a rank of its own
+        valid = torch.full((1,), is_valid)
+        reward.update(torch.stack([reward.statistics(value, value, valid, torch.zeros(1)) for value in batch]))
+    return reward.lifelong(batch, batch > 0).tolist()
 
 
 def test_every_form_of_normalisation():
@@ -124,18 +151,39 @@ def test_every_form_of_normalisation():
 
 
 def test_there_is_no_reward_before_there_are_statistics_and_padding_makes_none():
-    normalizer, values = RewardNormalizer(Normalization()), torch.tensor([1.0, 3.0])
-    normalizer.update(normalizer.moments(values, torch.tensor([False, False])))
-    assert normalizer(values, torch.tensor([True, True])).tolist() == [0, 0]
+    assert rewards(Normalization(), [1.0, 3.0], is_valid=False) == [0, 0]
 
 
-def test_the_two_factors_join_as_in_ngu_and_stand_alone():
-    episodic, lifelong = torch.tensor([0.5, 1.0, 0.0]), torch.tensor([1.0, 9.0, 2.0])
-    assert join_factors(episodic=episodic, lifelong=lifelong, floor=1).tolist() == [1, 5, 0]
-    assert join_factors(episodic=episodic, lifelong=lifelong, floor=0.5).tolist() == [0.75, 4.5, 0]
-    assert join_factors(episodic=None, lifelong=lifelong, floor=1) is lifelong
-    assert join_factors(episodic=episodic, lifelong=None, floor=1) is episodic
-    assert join_factors(episodic=None, lifelong=None, floor=1) is None
+@pytest.mark.parametrize(
+    ("has_episodic", "has_lifelong", "floor", "expected"),
+    [
+        (True, True, 1, [1, 5, 0]),
+        (True, True, 0.5, [0.75, 4.5, 0]),
+        (False, True, 1, [1, 9, 2]),
+        (True, False, 1, [0.5, 1, 0]),
+        (False, False, 1, [0, 0, 0]),
+    ],
+)
+def test_the_two_factors_join_as_in_ngu_and_stand_alone(has_episodic, has_lifelong, floor, expected):
+    settings = RewardSettings(reward_floor=floor, intrinsic_scale=1, normalization=Normalization(threshold="none"))
+    reward, never = Reward(settings, has_episodic=has_episodic, discount=0.9, embedding_size=1), torch.zeros(3).bool()
+    reward.update(torch.tensor([[0, 1, 0, 1, 0]]).double())  # a sigma of 1
+    steps = Steps(None, None, torch.zeros(3), torch.tensor([0.5, 1.0, 0.0]), never, never)
+    surprise = Surprise(0, torch.tensor([1.0, 9.0, 2.0])) if has_lifelong else None
+    assert reward(steps, surprise).intrinsic.tolist() == pytest.approx(expected)
+
+
+def test_the_elliptical_bonus_matches_a_matrix_inverse():
+    envs, rng = 3, np.random.default_rng(0)
+    (_, call), earlier, paid = episodic(E3B, envs), [[] for _ in range(envs)], []
+    for step in range(100):
+        first, features = (rng.random(envs) < 0.05) | (step == 0), rng.normal(size=(envs, 4)).astype(np.float32)
+        earlier, raw = [[] if first[env] else earlier[env] for env in range(envs)], np.zeros(envs)
+        for env, f in enumerate(features.astype(float)):
+            raw[env] = f @ np.linalg.inv(0.1 * np.eye(4) + sum(np.outer(old, old) for old in earlier[env])) @ f
+            earlier[env].append(f)
+        paid += list(raw[~first])
+        assert call(features, first) == pytest.approx(raw * ~first / np.mean(paid or 1))
 
 
 def test_too_many_close_neighbours_pay_nothing():
@@ -145,7 +193,7 @@ def test_too_many_close_neighbours_pay_nothing():
 
 def test_nearest_neighbours_match_lists():
     envs, capacity = 3, 16
-    neighbours = NearestNeighbours(envs, capacity, 4)
+    neighbours, call = episodic(NearestNeighbours, envs, capacity=capacity)
     memories, total, count = [[] for _ in range(envs)], 0.0, 0.0
 
     def ngu(distances):
@@ -158,24 +206,26 @@ def test_nearest_neighbours_match_lists():
             sorted(math.dist(point, old) ** 2 for old in memory)[:10]
             for point, memory in zip(points.tolist(), memories, strict=True)
         ]
-        total, count = 0.999 * total + sum(map(sum, nearest)), 0.999 * count + sum(map(len, nearest))
+        total, count = 0.99 * total + sum(map(sum, nearest)), 0.99 * count + sum(map(len, nearest))
         expected = [ngu([d * count / total for d in near] + [1] * (10 - len(near))) / ngu([1] * 10) for near in nearest]
-        assert neighbours(points.float(), first).tolist() == pytest.approx(expected, rel=1e-3)
+        assert call(points, first) == pytest.approx(expected, rel=1e-3)
+        neighbours.decay(161)
         for point, memory in zip(points.tolist(), memories, strict=True):
             memory.append(point)
 
 
 def test_rare_pixels_match_sets():
     envs, size, rng = 3, 5, np.random.default_rng(0)
-    pixels, sightings, episodes, halvings = RarePixels(envs, size), Counter(), 0, 0
+    (pixels, call), sightings, episodes, halvings = episodic(RarePixels, envs), Counter(), 0, 0
     seen, stage = [set() for _ in range(envs)], [0] * envs
     for step in range(1500):
         first, frames = (rng.random(envs) < 0.06) | (step == 0), rng.integers(256, size=(envs, size), dtype=np.uint8)
         reward = rng.choice([-1, 0, 1], envs, p=[0.1, 0.6, 0.3])
-        episodes += first.sum()
+        pixels.decay(envs)
         if episodes >= 150:
             episodes, halvings = episodes // 2, halvings + 1
             sightings = Counter({atom: count // 2 for atom, count in sightings.items()})
+        episodes += first.sum()
         begins, new = first | (reward > 0), []
         for env in range(envs):
             if begins[env]:
@@ -184,29 +234,29 @@ def test_rare_pixels_match_sets():
             seen[env] |= new[env]
             sightings.update(new[env])
         expected = [math.log1p(sum(episodes / sightings[atom] for atom in atoms) / 100) for atoms in new]
-        assert pixels(frames, reward, first) == pytest.approx(expected * ~begins)
+        assert call(frames, first, reward) == pytest.approx(expected * ~begins)
     assert halvings > 1
 
 
-def test_attempts_match_lists():
+def test_repeat_penalties_and_first_visits_match_lists():
     envs, actions, costs, rng = 3, 4, np.array([0, 0.5, 2]), np.random.default_rng(0)
-    attempts = Attempts(envs, actions, capacity=8, repeat_costs=costs, pays_first_visits=True)
+    penalty, (_, visit) = RepeatPenalty(envs, actions, capacity=8, costs=costs), episodic(FirstVisit, envs)
     taken, action = [[] for _ in range(envs)], np.zeros(envs, int)
     for step in range(200):
         first, arm = (rng.random(envs) < 0.04) | (step == 0), rng.integers(3, size=envs)
-        observation, values = rng.integers(2, size=(envs, 3), dtype=np.uint8), rng.normal(size=(envs, actions))
-        revised = attempts.revise(Appraisal(values, np.zeros(envs)), observation, action, first, arm)
+        observation = rng.integers(2, size=(envs, 3), dtype=np.uint8)
+        lost, is_new = penalty(acting_step(observation, first, action), arm), visit(observation, first)
         action = rng.integers(actions, size=envs)
         for env, seen in enumerate(observation.tolist()):
             taken[env] = [] if first[env] else taken[env]
             counts = np.array([taken[env].count((seen, each)) for each in range(actions)])
-            np.testing.assert_allclose(revised.values[env], values[env] - costs[arm[env]] * counts)
-            assert revised.novelty[env] == all(seen != old for old, _ in taken[env])
+            np.testing.assert_allclose(lost[env], costs[arm[env]] * counts)
+            assert is_new[env] == all(seen != old for old, _ in taken[env])
             taken[env].append((seen, action[env]))
 
 
-def test_attempts_forget_the_oldest_observation_of_a_long_episode():
-    attempts, zero = Attempts(1, 2, capacity=3, repeat_costs=np.ones(1), pays_first_visits=True), np.zeros(1, int)
-    blank = Appraisal(np.zeros((1, 2)), np.zeros(1))
-    novelty = [attempts.revise(blank, np.array([[seen]]), zero, zero, zero).novelty[0] for seen in (1, 2, 3, 1, 4, 1)]
-    assert novelty == [1, 1, 1, 0, 1, 1]
+def test_both_forget_the_oldest_observation_of_a_long_episode():
+    penalty, (_, visit) = RepeatPenalty(1, 2, capacity=3, costs=np.ones(1)), episodic(FirstVisit, 1, capacity=3)
+    for seen, is_new in zip(np.array([1, 2, 3, 1, 4, 1]).reshape(-1, 1, 1), [1, 1, 1, 0, 1, 1], strict=True):
+        assert visit(seen, False) == [is_new]
+        assert penalty(acting_step(seen, False), [0]).any() != is_new

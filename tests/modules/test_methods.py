@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from explore57.datamodules.spec import Part
 from explore57.modules.curiosity import ByolExplore, CalibratedByol, Dimensions, Hindsight, Icm, Rnd, Rollout, Snd, Spr
-from explore57.modules.functional.augmentation import augmented
+from explore57.modules.curiosity.spr import augmented
 from explore57.modules.networks.encoders import Encoder, EncoderInputs
 from explore57.modules.networks.residual import ResidualEncoder
 
@@ -30,7 +30,8 @@ def build(method, part, kind=Encoder, **settings):
 def rollout_of(encoder, observation, action, valid):
     embedding = encoder(observation)
     target = deepcopy(encoder).requires_grad_(False)
-    return Rollout(embedding, embedding.tanh(), embedding.detach(), action, valid, observation, encoder, target)
+    mean = embedding.detach()[:, 1:][valid].mean(0)
+    return Rollout(embedding, embedding.tanh(), embedding.detach(), mean, action, valid, observation, encoder, target)
 
 
 def random_rollout(encoder):

@@ -13,19 +13,19 @@ def test_the_recurrence_matches_torchs_cell_forwards_and_backwards():
     size, first = 5, torch.rand(3, 9) < 0.25
     ours, cell = Recurrence(size).double(), torch.nn.GRUCell(3 * size, size, bias=False).double()
     cell.weight_ih.data, cell.weight_hh = torch.eye(3 * size).double(), ours.weight
-    drive = torch.randn(3, 9, 3 * size, dtype=torch.float64, requires_grad=True)
+    projected = torch.randn(3, 9, 3 * size, dtype=torch.float64, requires_grad=True)
     start = torch.randn(3, size, dtype=torch.float64, requires_grad=True)
 
     states = [start]
     for time in range(9):
-        states.append(cell(drive[:, time], states[-1] * ~first[:, time, None]))
-    expected, result = torch.stack(states[1:], dim=1), ours(drive, start, first)
+        states.append(cell(projected[:, time], states[-1] * ~first[:, time, None]))
+    expected, result = torch.stack(states[1:], dim=1), ours(projected, start, first)
 
     torch.testing.assert_close(result, expected)
-    upstream, inputs = torch.randn_like(result), (drive, start, ours.weight)
+    upstream, inputs = torch.randn_like(result), (projected, start, ours.weight)
     torch.testing.assert_close(*(torch.autograd.grad(each, inputs, upstream) for each in (result, expected)))
     with torch.no_grad():
-        torch.testing.assert_close(ours(drive, start, first), expected)
+        torch.testing.assert_close(ours(projected, start, first), expected)
 
 
 @pytest.mark.parametrize("shape", [(84, 84, 1), (38, 45, 3)])
@@ -40,7 +40,7 @@ def test_patches_give_the_usual_convolution_of_stride_four(shape):
 
 
 def test_nearby_places_start_with_unlike_embeddings():
-    """Without waves, the encoder at first sees only a position's direction from the origin."""
+    """Without Fourier features, the encoder at first sees only a position's direction from the origin."""
     part, places = Part("vector", (1,), "float32", (10.0,)), torch.tensor([[[4.0], [5.0]]]).view(torch.uint8)
-    plain, waved = (Encoder(EncoderInputs([part], NetworkSizes(waves=waves)))(places)[0] for waves in (0, 64))
+    plain, waved = (Encoder(EncoderInputs([part], NetworkSizes(fourier_features=n)))(places)[0] for n in (0, 64))
     assert torch.cosine_similarity(*waved, dim=0) < 0.99 < torch.cosine_similarity(*plain, dim=0)

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from explore57.app.fit import FitCLI
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h, h_inverse
+from explore57.modules.functional.retrace import off_policy_returns, select
 from explore57.modules.targets import Backup, SplitTargets, Transitions
 
 CASES = json.loads(Path(__file__).with_name("retrace_cases.json").read_text())["cases"]
@@ -20,21 +22,20 @@ def test_h_has_the_papers_value_and_an_inverse_that_keeps_its_digits():
 @pytest.mark.parametrize("case", CASES)
 def test_retrace_matches_rlax(case):
     given = {key: torch.tensor(value, dtype=torch.float64)[None] for key, value in case.items() if type(value) is list}
-    family = PolicyFamily(size=1, discounts=[max(case["discount"])], intrinsic_discount=None)
-    targets = SplitTargets(family, Backup(rescale=case["rescale"], trace="retrace", trace_decay=case["lambda"]))
-    steps = Transitions(
-        action=given["action"][:, :-1].long(),
-        action_prob=given["behaviour_prob"][:, :-1],
-        reward=given["reward"][..., None].expand(-1, -1, 2),
-        terminal=given["discount"] == 0,
-        valid=torch.ones_like(given["reward"], dtype=torch.bool),
-    )
-    q_target = given["q_target"][:, 1:, None, None].expand(-1, -1, 2, -1, -1)
-    policy = given["target_policy"][:, 1:, None]
     squash, unsquash = (h, h_inverse) if case["rescale"] else (torch.clone, torch.clone)
-    result = squash(targets.returns(policy, mixed=policy, q=unsquash(q_target), steps=steps))
-    for head in (0, 1):
-        torch.testing.assert_close(result[:, :, head, 0], given["expected_target"], rtol=1e-6, atol=1e-6)
+    q, policy, action = (
+        unsquash(given["q_target"][:, 1:]),
+        given["target_policy"][:, 1:],
+        given["action"][:, 1:-1].long(),
+    )
+    result = off_policy_returns(
+        baseline_t=select(q[:, :-1], action),
+        v_t=(policy * q).sum(-1),
+        c_t=case["lambda"] * (select(policy[:, :-1], action) / given["behaviour_prob"][:, 1:-1]).clamp(max=1),
+        r_t=given["reward"],
+        discount_t=given["discount"],
+    )
+    torch.testing.assert_close(squash(result), given["expected_target"], rtol=1e-6, atol=1e-6)
 
 
 def random_world(targets, states, actions):
@@ -45,7 +46,7 @@ def random_world(targets, states, actions):
     # One window for each (state, action, next state).
     state, action, reached = torch.cartesian_prod(*map(torch.arange, moves.shape))[:, None].unbind(-1)
     never = torch.zeros_like(state, dtype=torch.bool)
-    steps = Transitions(action, torch.ones(state.shape), reward[state, action], terminal=never, valid=~never)
+    steps = Transitions(action, reward[state, action], terminal=never, valid=~never)
 
     def iterate(split):
         q = split[torch.cat([state, reached], dim=1)]
@@ -70,6 +71,26 @@ def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values(seed):
     plain, widened = results
     best = plain.amax(-1, keepdim=True)
     torch.testing.assert_close(widened, best - 4 * (best - plain))
+
+
+@pytest.mark.parametrize("presets", ["gym", "minigrid", "atari", "atari-small"])
+@pytest.mark.parametrize("seed", range(3))
+def test_under_each_presets_settings_advantage_learning_only_widens_the_gaps(presets, seed):
+    """One step from states whose returns are given, so that there is one right answer whatever the discounts."""
+    torch.manual_seed(seed)
+    targets = FitCLI(["--config", presets, "--data.env=CartPole-v1", "--model.episodic=none"]).model.targets.double()
+    returns = 150 * torch.rand(40, 2, 2, dtype=torch.float64) ** 3  # [states, actions, heads]
+    returns[0] = torch.tensor([[3, 100], [0, 120]])
+    state, action = torch.cartesian_prod(torch.arange(40), torch.arange(2))[:, None].unbind(-1)
+    steps = Transitions(action, returns[state, action], terminal=action >= 0, valid=action >= 0)
+    q = plain = h(returns).transpose(1, 2)[:, :, None].expand(-1, -1, len(targets.betas), -1)
+    for _ in range(100):
+        both = q[state.expand(-1, 2)]
+        q = targets(q_online=both, q_target=both, steps=steps).view(40, 2, 2, -1).permute(0, 2, 3, 1)
+    plain, widened = targets.mixed(plain[None]), targets.mixed(q[None])
+    best = plain.amax(-1, keepdim=True)
+    assert targets.backup.advantage_learning > 0
+    torch.testing.assert_close(widened, best - (best - plain) / (1 - targets.backup.advantage_learning))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -105,7 +126,6 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
     valid = torch.rand(batch, length) > 0.2
     steps = Transitions(
         action=torch.randint(actions, (batch, length)),
-        action_prob=torch.rand(batch, length).clamp(min=0.1),
         reward=torch.randn(batch, length, 2),
         terminal=~valid.roll(-1, 1) & (torch.rand(batch, length) < 0.5),
         valid=valid,
@@ -135,12 +155,12 @@ def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
         return steps.reward[b, t, head] + (0 if steps.terminal[b, t] else family.gammas()[head, arm] * future)
 
     def gap(b, t, head, arm):
-        q, mixed = h_inverse(target[b, t, head, arm]), target[b, t, 0, arm] + family.betas()[arm] * target[b, t, 1, arm]
+        q, mixed = target[b, t, head, arm], target[b, t, 0, arm] + family.betas()[arm] * target[b, t, 1, arm]
         return q[mixed.argmax()] - q[steps.action[b, t]]
 
     result = targets(**problem)
     for index in torch.ones_like(result).nonzero().tolist():
-        assert result[tuple(index)].item() == pytest.approx(h(slow(*index) - 0.6 * gap(*index)).item(), abs=1e-5)
+        assert result[tuple(index)].item() == pytest.approx((h(slow(*index)) - 0.6 * gap(*index)).item(), abs=1e-5)
 
 
 def test_a_reward_reaches_only_its_own_environment_and_its_own_head():

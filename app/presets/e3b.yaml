@@ -1,0 +1,8 @@
+# E3B's elliptical episodic bonus as the only one.
+model:
+  episodic:
+    class_path: explore57.modules.curiosity.E3B
+  lifelong: null
+  repeat_penalty: 0
+  family:
+    prior_scale: 0

@@ -1,0 +1,49 @@
+"""Videos and maps during training, made from checkpoints by another process."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from ..ranges import CountOrZero, Positive, checked
+
+LOWEST_PRIORITY = 19
+
+
+@checked
+class Recording(Callback):
+    """Films the best arm into the run's media folder, from which MLflow takes it.
+
+    Args:
+        seconds: The time until the first video. Each later one waits twice as long, and the last follows the run's end.
+        max_steps: The most steps in a video. 0 turns them off.
+    """
+
+    def __init__(self, seconds: Positive = 300.0, max_steps: CountOrZero = 1000) -> None:
+        self._seconds, self.max_steps = seconds, max_steps
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._latest = time.monotonic()
+
+    def on_saved(self, run_dir: Path, video: Path, map_file: Path) -> None:
+        is_busy = self._process is not None and self._process.poll() is None
+        if self.max_steps and not is_busy and time.monotonic() - self._latest >= self._seconds:
+            self._latest, self._seconds = time.monotonic(), 2 * self._seconds
+            command = [sys.executable, "-m", "explore57.app", "play", f"--run_dir={run_dir}"]
+            command += [f"--out={video}", f"--map={map_file}", f"--max_steps={self.max_steps}"]
+            command += ["--trainer.accelerator=cpu", "--trainer.plugins=LightningEnvironment"]  # no rank of our job
+            self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            with suppress(psutil.Error):
+                psutil.Process(self._process.pid).nice(LOWEST_PRIORITY)
+
+    def teardown(self, *_: object, **__: object) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+
+    on_exception = teardown

@@ -1,0 +1,43 @@
+"""The record of a step, from acting through replay to the loss."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+class Steps(NamedTuple, Generic[T]):
+    """Observations, each with the transition that led into it: [envs, ...] while acting, [B, L, ...] in a batch."""
+
+    observation: T  # a row of bytes, as laid out by EnvSpec.parts
+    action: T
+    reward: T  # the environment's
+    novelty: T  # episodic, computed while acting
+    first: T  # it comes from a reset, so no transition leads in
+    terminal: T  # a true ending, not a time limit
+
+
+# How replay stores each field. Observations are compressed apart from these.
+SCALARS = np.dtype(list(zip(Steps._fields[1:], ["<i4", "<f4", "<f4", "?", "?"], strict=True)))
+
+
+def between(steps: Steps[Tensor], start: int, stop: int | None = None) -> Steps[Tensor]:
+    return Steps(*(field[:, start:stop] for field in steps))
+
+
+class Batch(NamedTuple):
+    """B sequences of L steps: the burn-in, the trained steps, and one to bootstrap from. They may span episodes."""
+
+    steps: Steps[Tensor]
+    state: Tensor  # [B, H] recurrent state before step 0
+    weight: Tensor  # [B] importance-sampling weight
+    age: Tensor  # [B] environment steps since the sequence began
+    key: Tensor  # [B] names the sequence, for its new priority
+
+
+class Episode(NamedTuple):
+    score: float  # undiscounted extrinsic return
+    length: int
+    arm: int

@@ -1,0 +1,125 @@
+"""The two rewards that the heads learn from, and their running statistics.
+
+    r_e      = reward * boost_rewards_to / largest
+    lifelong = max(uncertainty / sigma - mu, 0)
+    r_i      = intrinsic_scale * trust * episodic * (reward_floor + min(lifelong, 4))
+
+Where only one of the two novelties is on, it stands in for their product.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..datamodules.steps import Steps
+from ..ranges import Range, Share, Weight, checked
+from .curiosity import Surprise
+from .functional.masking import masked_mean
+
+MAX_LIFELONG = 4.0
+
+
+@checked
+@dataclass(frozen=True)
+class Normalization:
+    """How the lifelong uncertainty becomes reward."""
+
+    decay: Annotated[float, Range(0, 0.999999)] = 0.9
+    """The decay of the moving averages in each update."""
+    standardize: bool = False
+    """Subtract the moving mean before dividing by the moving deviation."""
+    threshold: Literal["ema", "batch", "none"] = "ema"
+    """Reward prioritisation: pay only above the mean of this `batch`, or above the `ema` of such means."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSettings:
+    normalization: Normalization = Normalization()
+    reward_floor: Share = 0.15
+    """The share of the episodic novelty that a step earns when the lifelong novelty is 0."""
+    intrinsic_scale: Weight = 0.2
+    """Multiplies the intrinsic reward."""
+    win_bonus: Weight = 0.0
+    """A rewarded ending earns this many times the mean intrinsic return, which a curious arm would lose by ending."""
+    scale_rewards: bool = True
+    """Divide the environment's rewards by the largest so far, if that exceeds 1."""
+    boost_rewards_to: Annotated[float, Range(1)] = 1.0
+    """While the largest reward is smaller than this, multiply all rewards so that it is not."""
+
+
+class Rewards(NamedTuple):
+    extrinsic: Tensor
+    intrinsic: Tensor
+    lifelong: Tensor
+
+
+class Reward(nn.Module):
+    """Applying it changes nothing: only the reward-statistics callback calls `update`."""
+
+    mean: Tensor  # of the uncertainty
+    mean_square: Tensor
+    threshold: Tensor  # mu
+    weight: Tensor  # of all batches so far, which corrects the averages' bias
+    largest: Tensor  # of the rewards' magnitudes, and 1 at least
+    embedding_mean: Tensor  # of the latest batch's targets, for steps that are judged outside a batch
+
+    def __init__(self, settings: RewardSettings, *, has_episodic: bool, discount: float, embedding_size: int) -> None:
+        super().__init__()
+        self.settings, self.has_episodic, self.discount = settings, has_episodic, discount
+        for name in ("mean", "mean_square", "threshold", "weight"):
+            self.register_buffer(name, torch.zeros((), dtype=torch.float64))
+        self.register_buffer("largest", torch.ones(()))
+        self.register_buffer("embedding_mean", torch.zeros(embedding_size))
+
+    def forward(self, next_steps: Steps[Tensor], surprise: Surprise | None) -> Rewards:
+        """[B, T] each, for the transitions into `next_steps`."""
+        settings, valid = self.settings, ~next_steps.first
+        reward, boost = next_steps.reward * valid, settings.boost_rewards_to
+        largest = self.largest.clamp(min=reward.abs().amax())
+        extrinsic = boost * reward / (largest if settings.scale_rewards else largest.clamp(max=boost))
+
+        if surprise is None:
+            lifelong, novelty, trust = torch.zeros_like(reward), next_steps.novelty * self.has_episodic, 1.0
+        else:
+            novelty = lifelong = self.lifelong(surprise.uncertainty, valid)
+            if self.has_episodic:
+                novelty = next_steps.novelty * (settings.reward_floor + lifelong.clamp(0, MAX_LIFELONG))
+            trust = surprise.trust  # type: ignore[assignment]
+        # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
+        intrinsic = settings.intrinsic_scale * trust * novelty * (valid & ~next_steps.terminal)
+        if settings.win_bonus:
+            mean_return = masked_mean(intrinsic, valid) / (1 - self.discount)
+            intrinsic = intrinsic + settings.win_bonus * mean_return * (next_steps.terminal & (reward > 0))
+        return Rewards(extrinsic, intrinsic, lifelong)
+
+    def lifelong(self, uncertainty: Tensor, valid: Tensor) -> Tensor:
+        """0 until there are statistics."""
+        novelty, threshold = self._normalized(uncertainty), self.settings.normalization.threshold
+        if threshold != "none":
+            novelty = (novelty - (self.threshold if threshold == "ema" else masked_mean(novelty, valid))).clamp(min=0)
+        return novelty * (self.weight > 0)
+
+    @staticmethod
+    def statistics(reward: Tensor, uncertainty: Tensor, valid: Tensor, embedding_mean: Tensor) -> Tensor:
+        """All that `update` needs of a batch, in one row, so that the ranks exchange it at once."""
+        values = uncertainty.double() * valid
+        sums = torch.stack([reward.abs().amax(), valid.sum(), values.sum(), values.square().sum()])
+        return torch.cat([sums, embedding_mean])
+
+    def update(self, statistics: Tensor) -> None:
+        """From each rank's row of `statistics`."""
+        self.largest.clamp_(min=statistics[:, 0].amax().float())
+        self.embedding_mean.copy_(statistics[:, 4:].mean(0))
+        count, total, total_square = statistics[:, 1:4].sum(0)
+        step = (1 - self.settings.normalization.decay) * (count > 0).double()
+        self.weight += step * (1 - self.weight)
+        rate, batch_mean = step / self.weight.clamp(min=1e-30), total / count.clamp(min=1)
+        self.mean.lerp_(batch_mean, rate)
+        self.mean_square.lerp_(total_square / count.clamp(min=1), rate)
+        self.threshold.lerp_(self._normalized(batch_mean), rate)
+
+    def _normalized(self, uncertainty: Tensor) -> Tensor:
+        sigma = ((self.mean_square - self.mean.square()).clamp(min=0) + 1e-8).sqrt()
+        return (uncertainty - self.mean if self.settings.normalization.standardize else uncertainty) / sigma

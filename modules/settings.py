@@ -1,0 +1,96 @@
+"""The settings under `--model`, and their plain form, in which files keep them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
+
+from jsonargparse import ArgumentError, ArgumentParser
+
+from ..errors import InputError
+from ..ranges import Count, Positive, Range, Weight, checked
+from .curiosity import CalibratedByol, Dimensions, EpisodicDimensions, EpisodicNovelty, LifelongNovelty
+from .curiosity.neighbours import NEIGHBOURS
+from .family import PolicyFamily
+from .networks.encoders import Encoder, EncoderInputs
+from .networks.sizes import NetworkSizes
+from .reward import RewardSettings
+from .targets import Backup
+
+Settings = TypeVar("Settings")
+EpisodicName = Literal["auto", "first_visit", "nearest_neighbours", "rare_pixels", "none"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActingSettings:
+    network: NetworkSizes = NetworkSizes()
+    family: PolicyFamily = PolicyFamily()
+    backup: Backup = Backup()
+    encoder: Callable[[EncoderInputs], Encoder] = Encoder
+    """The class that turns observations into embeddings."""
+    episodic: EpisodicName | Callable[[EpisodicDimensions], EpisodicNovelty] = "auto"
+    """The novelty within an episode. `auto` is `first_visit` for discrete observations, else `nearest_neighbours`."""
+    episodic_memory: Annotated[int, Range(NEIGHBOURS)] = 4096
+    """The latest steps of an episode, or distinct observations, that the episodic novelty remembers."""
+    repeat_penalty: Weight = 0.05
+    """While acting, Q_i loses this for each time the episode took that action there. It is off with `episodic none`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossSettings:
+    lifelong: Callable[[Dimensions], LifelongNovelty] | None = CalibratedByol
+    """The model whose errors are the lifelong novelty, or null for none."""
+    extrinsic_weight: Positive = 1.0
+    """The weight of the extrinsic TD loss, which is tiny beside the others while rewards are rare."""
+    inverse_dynamics_weight: Weight = 0.01
+    """The weight of the loss for predicting the action between two embeddings. It trains the episodic features."""
+    overlap_weight: Weight = 0.03
+    """The weight of the mean squared cosine between embeddings, a loss that keeps them from collapsing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerSettings:
+    optimizer: Literal["soap", "adam"] = "soap"
+    """`soap` is Adam in the eigenbasis of each layer's gradient covariances."""
+    learning_rate: Positive = 1e-3
+    """The optimizer's step size."""
+    adam_epsilon: Positive = 1e-8
+    """Added to the gradients' deviation by either optimizer."""
+    max_gradient_norm: Positive = 40.0
+    """Gradients with a larger norm are scaled down to this one."""
+    target_rate: Annotated[Positive, Range(0, 1)] = 0.05
+    """The share of the online weights that the target network takes on in each of its updates."""
+    target_period: Count = 1
+    """Optimizer steps between the target network's updates. With a `target_rate` of 1, it is a periodic copy."""
+
+
+@checked
+@dataclass(frozen=True, kw_only=True)
+class AgentSettings(OptimizerSettings, LossSettings, RewardSettings, ActingSettings):
+    """The networks, the rewards, the losses and the optimizer."""
+
+
+def from_plain(kind: type[Settings], plain: dict[str, Any]) -> Settings:
+    """It imports the classes that `plain` names."""
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(kind, "model")
+    try:
+        settings: Settings = parser.instantiate(parser.parse_object({"model": plain})).model
+    except ArgumentError as error:
+        raise InputError(f"cannot use the stored settings: {error}") from None
+    return settings
+
+
+def to_plain(setting: Any) -> Any:
+    """Builtins only. What has no importable name, such as a lambda, becomes a text that `from_plain` refuses."""
+    if isinstance(setting, type):
+        return {"class_path": f"{setting.__module__}.{setting.__qualname__}"}
+    if isinstance(setting, partial) and isinstance(setting.func, type) and not setting.args:
+        return to_plain(setting.func) | {"init_args": to_plain(setting.keywords)}
+    if is_dataclass(setting):
+        return to_plain(vars(setting))
+    if isinstance(setting, dict):
+        return {name: to_plain(value) for name, value in setting.items()}
+    if isinstance(setting, list | tuple):
+        return list(map(to_plain, setting))
+    return setting if type(setting) in (bool, int, float, str, type(None)) else str(setting)
