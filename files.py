@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +15,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")  # a sibling, as renames do not cross file systems
     try:
+        partial.unlink(missing_ok=True)  # in a folder from someone else, it could be a link
         with partial.open("wb") as file:
             yield file
             file.flush()
@@ -22,6 +23,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A file that holds it already is left alone."""
+    if not path.exists() or path.read_bytes() != text.encode():
+        with atomic_write(path) as file:
+            file.write(text.encode())
 
 
 @contextmanager
@@ -39,12 +47,17 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def read_rows(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
-    """The whole lines from byte `offset` on, and the offset after them."""
+def read_rows(path: Path, offset: int = 0, *, strict: bool = False) -> tuple[list[dict[str, Any]], int]:
+    """The whole lines from byte `offset` on, and the offset after them. Unless `strict`, damaged ones are skipped."""
     if not path.exists():
         return [], offset
     with path.open("rb") as file:
         file.seek(offset)
         text = file.read()
     text = text[: text.rfind(b"\n") + 1]
-    return [json.loads(line) for line in text.splitlines()], offset + len(text)
+    rows = []
+    for line in filter(bytes.strip, text.splitlines()):
+        with suppress(*() if strict else (ValueError, TypeError, KeyError)):
+            row = json.loads(line)
+            rows.append(row | {"step": int(row["step"])})
+    return rows, offset + len(text)

@@ -35,7 +35,7 @@ def upgrade_checkpoint(checkpoint: dict[str, Any], untrained: dict[str, Any]) ->
         state |= {f"episodic.{name}": value for name, value in (first_rank["policy"] or {}).items()}
         data["bandit"], data["num_envs"] = first_rank["bandit"], None
         if "callbacks" in checkpoint:
-            checkpoint["callbacks"]["Evaluation"] = {"latest": (data["clock"]["env_steps"], checkpoint["global_step"])}
+            checkpoint["callbacks"]["Evaluation"] = {"latest": (data["clock"]["env_steps"], -1)}  # it may owe its last
         data["discoveries"] = {
             "hashes": [each for rank in found for each in rank["hashes"]],
             "first_reward_step": min(filter(None, (rank["first_reward_step"] for rank in found)), default=None),

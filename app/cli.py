@@ -12,6 +12,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instantiate_class
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins import CheckpointIO
 
 from ..callbacks.evaluation import Evaluation
 from ..callbacks.recording import Recording
@@ -24,9 +25,10 @@ from ..migrations import upgrade_settings
 from ..modules.agent import Agent
 from ..modules.settings import AgentSettings
 from ..ranges import Range
-from .arguments import load_yaml, normalized, with_own_defaults
+from ..trust import ImportGuard
+from .arguments import load_yaml
+from .command_line import CommandLine, with_own_defaults
 from .hardware import set_threads, trainer_settings
-from .trust import require_no_code_from
 
 DEFAULTS = {
     "trainer.devices": 1,
@@ -56,21 +58,23 @@ class Explore57CLI(LightningCLI):
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*LeafSpec|GPU available but not used")
-        set_parsing_settings(docstring_parse_attribute_docstrings=True)
-        try:
-            super().__init__(
-                Agent,
-                IterableDataModule,
-                save_config_callback=None,
-                seed_everything_default=0,
-                parser_kwargs={"prog": f"explore57 {subcommand}", "allow_abbrev": False, "exit_on_error": False},
-                args=normalized(arguments),
-                run=False,
-                auto_configure_optimizers=False,
-                load_from_checkpoint_support=False,
-            )
-        except (ArgumentError, MisconfigurationException, ValueError) as error:
-            raise _as_input_error(error) from None
+        set_parsing_settings(docstring_parse_attribute_docstrings=True, instantiate_subclass_spec_in_any=False)
+        self.command = CommandLine(arguments)
+        with ImportGuard(map(str, self.command.settings)) as self._guard:
+            try:
+                super().__init__(
+                    Agent,
+                    IterableDataModule,
+                    save_config_callback=None,
+                    seed_everything_default=0,
+                    parser_kwargs={"prog": f"explore57 {subcommand}", "allow_abbrev": False, "exit_on_error": False},
+                    args=self.command.words,
+                    run=False,
+                    auto_configure_optimizers=False,
+                    load_from_checkpoint_support=False,
+                )
+            except (ArgumentError, MisconfigurationException, ValueError) as error:
+                raise _as_input_error(error) from None
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--steps", type=int, default=200_000, help="The budget in environment steps.")
@@ -103,13 +107,25 @@ class Explore57CLI(LightningCLI):
         return config
 
     def dump(self, config: Namespace) -> str:
+        config = config.clone()
+        config.pop("inherit")  # it says how to read a command, and nothing about the run
         return str(self.parser.dump(config, skip_unset=False))
 
-    def read_stored(self, text: str, folder: Path, given: Namespace, source: object) -> dict[str, Any]:
-        """A run's settings, from a `source` in `folder`. Only the `given` command line may name code in there."""
+    def read_stored(self, text: str, source: Path) -> dict[str, Any]:
         stored = upgrade_settings(load_yaml(text, source))
-        require_no_code_from(folder, stored, given.as_dict())
+        self._guard.distrust(source, stored)
         return stored
+
+    def require_fitting(self, checkpoint: dict[str, Any]) -> None:
+        """Upgrades it in place."""
+        self.model.on_load_checkpoint(checkpoint)
+        states = self.model.state_dict(), checkpoint["state_dict"]
+        own, saved = ({key: each.shape for key, each in state.items()} for state in states)
+        require(
+            own == saved,
+            "the checkpoint holds another network: a setting under model has changed, "
+            f"or the observation or action space of {self.config.data.env}",
+        )
 
     def instantiate_classes(self) -> None:
         config = self.config
@@ -133,6 +149,8 @@ class Explore57CLI(LightningCLI):
         chosen |= trainer_settings(chosen, self.datamodule.spec)
         chosen["callbacks"] = [*callbacks, *_listed(chosen["callbacks"])]
         chosen["logger"] = [*loggers, *_listed(chosen["logger"])]
+        has_own_io = any(isinstance(plugin, CheckpointIO) for plugin in _listed(chosen["plugins"]))
+        require(not has_own_io, "trainer.plugins cannot hold a CheckpointIO: a run saves through its own")
         trainer = Trainer(**chosen)
         self.datamodule.connect(trainer, self.model)
         set_threads(self.datamodule.ranks, self.datamodule.spec)

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from ..callbacks.checkpointing import read_file
+from ..callbacks.checkpointing import read_file, write_file
 from ..datamodules.dithering import EpsilonGreedy
 from ..datamodules.envs.observations import PackedEnv
 from ..datamodules.envs.task import open_task
@@ -21,6 +21,7 @@ from ..migrations import POLICY_FORMAT, upgrade_settings
 from ..modules.agent import Agent
 from ..modules.policy import ActingModel
 from ..modules.settings import ActingSettings, from_plain
+from ..trust import ImportGuard
 
 ACTING_STATE = ("q_network.", "prior.", "inverse_dynamics.projection.", "episodic.")
 
@@ -36,7 +37,7 @@ def write_policy(file: BinaryIO, agent: Agent, data: DataSettings, score: dict[s
         "arm": score["arm"],
         "score": score,
     }
-    torch.save(content, file)
+    write_file(content, file)
 
 
 class ExportedPolicy:
@@ -50,14 +51,19 @@ class ExportedPolicy:
     def __init__(self, path: str | PathLike[str], env: gym.Env[Any, Any] | None = None, seed: int = 0) -> None:
         content = read_file(Path(path), "policy", key="explore57_policy", newest_format=POLICY_FORMAT)
         self.score: dict[str, Any] = content["score"]
-        self.env = open_task(content["env"], content["env_kwargs"]).make_plain() if env is None else env
+        with ImportGuard(only_installed=True) as guard:
+            guard.distrust(Path(path), [content["model"], env is None and {"env": content["env"]}])
+            self.env = open_task(content["env"], content["env_kwargs"]).make_plain() if env is None else env
+            settings = from_plain(ActingSettings, upgrade_settings(content)["model"])
         self._packed = PackedEnv(self.env)
         parts = [asdict(part) for part in self._packed.parts]
         require(parts == content["preprocessing"], f"the policy needs the observations of {content['env']}")
 
-        settings = from_plain(ActingSettings, upgrade_settings(content)["model"])
         with torch.random.fork_rng(devices=[]):  # the weights drawn here are replaced, so leave the caller's seed alone
             model = ActingModel(EnvSpec(self._packed.parts, self._packed.num_actions), settings)
+        head = "q_network.extrinsic_head.output.bias"
+        has_same_actions = model.state_dict()[head].shape == content["weights"][head].shape
+        require(has_same_actions, f"the policy needs the actions of {content['env']}")
         model.load_state_dict(model.state_dict() | content["weights"])
         self._policy = model.make_policy(1, with_novelty=False)
         self._reads_rewards = settings.network.reads_rewards

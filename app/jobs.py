@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ..datamodules.signals import STOP_SIGNALS
-from ..files import atomic_write, writing
-from .arguments import normalized
+from ..datamodules.signals import stop_signals_to_handle
+from ..files import replace_text, writing
+from .command_line import CommandLine
 from .run_directory import RunDirectory
 
 
@@ -39,11 +39,10 @@ class Job(NamedTuple):
         return has_receipt and RunDirectory(self.folder).read_summary().get("finished", False)
 
     def write_receipt(self) -> None:
-        with atomic_write(self.receipt) as file:
-            file.write(self._settings().encode())
+        replace_text(self.receipt, self._settings())
 
     def _settings(self) -> str:
-        return json.dumps(normalized(self.arguments))
+        return json.dumps(CommandLine(self.arguments).words)
 
 
 class Share(NamedTuple):
@@ -108,7 +107,7 @@ def _passing_on_signals(running: dict[BaseProcess, tuple[Job, Share]]) -> Iterat
             if process.pid and process.is_alive():
                 os.kill(process.pid, number)
 
-    replaced = {number: signal.signal(number, pass_on) for number in STOP_SIGNALS}
+    replaced = {number: signal.signal(number, pass_on) for number in stop_signals_to_handle()}
     try:
         yield received
     finally:
@@ -137,5 +136,5 @@ def _fit(job: Job, share: Share, environment: dict[str, str]) -> None:
     with job.log.open("a") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-    sys.argv[1:] = ["fit", *job.arguments, f"--run_dir={job.folder}"]
+    sys.argv[1:] = ["fit", *job.arguments, f"--run_dir={job.folder}", "--inherit=false"]
     runpy.run_module(__package__, run_name="__main__", alter_sys=True)  # as Lightning would start further ranks

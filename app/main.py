@@ -7,7 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from ..errors import InputError, RunError
-from .presets import PRESETS
+from ..trust import ImportGuard
+from .command_line import CommandLine
+from .presets import METHODS, TASKS
 
 SUBCOMMANDS = {
     "fit": "train an agent, or continue the run in --run_dir",
@@ -23,7 +25,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="explore57",
         description="Hard-exploration reinforcement learning: Agent57 with BYOL-Explore.",
-        epilog=f"Presets for --config: {', '.join(PRESETS)}. `explore57 fit --help` lists every setting.",
+        epilog=f"Tasks for --config: {', '.join(TASKS)}. Methods: {', '.join(METHODS)}. "
+        "`explore57 fit --help` lists every setting.",
     )
     subparsers = parser.add_subparsers(dest="subcommand", required=True)
     for name, summary in SUBCOMMANDS.items():
@@ -32,7 +35,8 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))  # for the user's own environments; last, so that it hides no package
     try:
         # Imported only now, as Lightning takes seconds to load.
-        sys.exit(import_module(f".{subcommand}", __package__).run(sys.argv[2:]))
+        with ImportGuard(() if subcommand == "report" else map(str, CommandLine(sys.argv[2:]).settings)):
+            sys.exit(import_module(f".{subcommand}", __package__).run(sys.argv[2:]))
     except InputError as error:
         print(f"explore57: error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,7 @@
 """The folder that holds everything about one run."""
 
 import json
+import math
 import re
 import secrets
 import time
@@ -12,9 +13,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import InputError, require
-from ..files import atomic_write, writing
+from ..files import read_rows, replace_text, writing
+from ..migrations import upgrade_settings
+from ..trust import CONFIG_HEADER, holds_run
+from .arguments import flatten, load_yaml
 
-CONFIG_HEADER = "# explore57 run\n"
+Rows = list[dict[str, Any]]
 
 
 def folder_name(text: str) -> str:
@@ -25,7 +29,14 @@ def seed_folder(seed: int) -> str:
     return f"seed-{seed}"
 
 
+def place_in_sweep(path: Path) -> tuple[str, str] | None:
+    """A run's task and its method, if it lies at TASK/METHOD/seed-N."""
+    return (path.parent.parent.name, path.parent.name) if re.fullmatch(r"seed-\d+", path.name) else None
+
+
 class RunDirectory:
+    """The checkpoint is the run. The config, the summary and the curves only describe it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config = path / "config.yaml"
@@ -42,32 +53,32 @@ class RunDirectory:
         return cls(Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{folder_name(env)}-{secrets.token_hex(2)}")
 
     @property
-    def place_in_sweep(self) -> tuple[str, str] | None:
-        """Its task and its method, if it lies at TASK/METHOD/seed-N."""
-        path = self.path.resolve()
-        return (path.parent.parent.name, path.parent.name) if re.fullmatch(r"seed-\d+", path.name) else None
-
-    @property
     def name(self) -> str:
-        return "/".join([*(self.place_in_sweep or ()), self.path.resolve().name])
+        return "/".join([*(place_in_sweep(self.path.resolve()) or ()), self.path.resolve().name])
 
     def media_files(self, env_steps: int) -> tuple[Path, Path]:
         return self.media / f"video-{env_steps:010}.mp4", self.media / f"map-{env_steps:010}.png"
 
-    def holds_run(self) -> bool:
-        return self._config_text().startswith(CONFIG_HEADER)
-
     def stored_config(self) -> str | None:
         """None for a folder that holds no run, and nothing that a run would overwrite."""
-        if self.holds_run():
-            return self._config_text()
+        try:
+            if holds_run(self.path):
+                return self.config.read_text("utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(f"cannot read {self.config}: {error}") from error
         for path in (self.config, self.metrics, self.summary, self.checkpoint, self.replay, self.visits):
             require(not path.exists(), f"{path} exists, but {self.path} holds no run's config: choose another run_dir")
         return None
 
+    def read_settings(self) -> dict[str, Any]:
+        return flatten(upgrade_settings(load_yaml(self.stored_config() or "", self.config)))
+
+    def read_summary(self) -> dict[str, Any]:
+        return dict(json.loads(self.summary.read_bytes())) if self.summary.exists() else {}
+
     @contextmanager
-    def claimed(self, config: str) -> Iterator[None]:
-        """Create the folder with this config in it, and keep other processes out."""
+    def claimed(self) -> Iterator[None]:
+        """Create the folder, and keep other processes out."""
         with ExitStack() as stack:
             with writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -75,19 +86,38 @@ class RunDirectory:
                     stack.enter_context(FileLock(self.path / ".lock", blocking=False))
                 except Timeout:
                     raise InputError(f"another process is training in {self.path}") from None
-                with atomic_write(self.config) as file:
-                    file.write((CONFIG_HEADER + config).encode())
             yield
 
-    def read_summary(self) -> dict[str, Any]:
-        return dict(json.loads(self.summary.read_text())) if self.summary.exists() else {}
+    def describe(self, config: str, summary: dict[str, Any]) -> None:
+        """An empty `summary` stands for a run that has saved nothing yet."""
+        replace_text(self.config, CONFIG_HEADER + config)
+        if summary:
+            run_id = self.mlflow_id.read_text() if self.mlflow_id.exists() else None
+            replace_text(self.summary, json.dumps(summary | {"mlflow_run_id": run_id}, indent=2) + "\n")
 
-    def write_summary(self, summary: dict[str, Any]) -> None:
-        with atomic_write(self.summary) as file:
-            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+    def rewind(self, summary: dict[str, Any]) -> None:
+        """Move the points that were logged after that save to discarded.jsonl: their weights are gone."""
+        for path in filter(Path.exists, (self.metrics, self.visits)):
+            rows = read_rows(path)[0]
+            kept = saved_rows(rows, path, summary)
+            if path == self.metrics and rows[len(kept) :]:
+                with (self.path / "discarded.jsonl").open("a") as file:
+                    file.write(_lines(rows[len(kept) :]))
+            replace_text(path, _lines(kept))
 
-    def _config_text(self) -> str:
-        try:
-            return self.config.read_text(encoding="utf-8-sig") if self.config.exists() else ""
-        except OSError as error:
-            raise InputError(f"cannot read {self.config}: {error.strerror}") from error
+
+def saved_rows(rows: Rows, path: Path, summary: dict[str, Any]) -> Rows:
+    """Those of a file's `rows` that the save behind `summary` covers."""
+    count = summary.get("rows", {}).get(path.name) if summary else 0  # format 2 has no count
+    return [row for row in rows[:count] if row["step"] <= summary.get("env_steps", math.inf)]
+
+
+def is_finished(summary: dict[str, Any], settings: dict[str, Any], rows: Rows) -> bool:
+    """Version 0.3.0 could call a run finished without its last evaluation."""
+    needs_check = "rows" not in summary and settings.get("evaluation.episodes")
+    last = [row for row in rows if row["step"] == summary.get("env_steps")]
+    return bool(summary.get("finished")) and (not needs_check or any("eval/return_mean" in row for row in last))
+
+
+def _lines(rows: Rows) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)

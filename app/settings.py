@@ -1,21 +1,48 @@
-"""A run's stored settings, and which of them may change once it has begun."""
+"""Which settings may change once a run has begun. All mappings here are flat."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from ..errors import require
-from .arguments import flatten
+from ..errors import InputError, require
+
+Settings = dict[str, Any]
 
 # These shape the weights, or the meaning of what replay holds.
-FIXED_PREFIXES = ("model.", "data.env_kwargs", "optimizer", "lr_scheduler")
-FIXED_KEYS = ("data.env", "data.sequence_length", "data.burn_in", "data.sequence_period", "data.priority_exponent")
+FIXED = ("model.", "optimizer", "lr_scheduler", "seed_everything", "data.env_kwargs", "data.sequence_", "data.burn_in")
+FIXED_KEYS = ("data.env", "data.priority_exponent")
+ADVICE = "`explore57 fit --run_dir DIR` alone continues it with its own settings; for others, choose another run_dir"
+STOPPING_RULES = ("evaluation.stop_at_success", "trainer.callbacks")
 
 
-def require_same_run(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-    before, after = flatten(saved), flatten(wanted)
-    for key in before | after:
+def affects_learning(key: str) -> bool:
+    return key.startswith(("data.", "model.", "optimizer", "lr_scheduler")) and key != "data.env_subprocesses"
+
+
+def differences(before: Settings, after: Settings) -> list[str]:
+    """Version 0.3.0 did not store the `num_envs` that it chose."""
+    keys = [key for key in before | after if before.get(key) != after.get(key)]
+    return [key for key in keys if key != "data.num_envs" or None not in (before.get(key), after.get(key))]
+
+
+def require_same_run(saved: Settings, wanted: Settings) -> None:
+    for key in differences(saved, wanted):
         require(
-            before.get(key) == after.get(key) or not (key in FIXED_KEYS or key.startswith(FIXED_PREFIXES)),
-            f"this run has {key} = {before.get(key)}, and cannot continue with {after.get(key)}: "
-            "restore the setting, or choose another run_dir",
+            not (key in FIXED_KEYS or key.startswith(FIXED)),
+            f"this run has {key} = {saved.get(key)}, and cannot continue with {wanted.get(key)}. {ADVICE}",
         )
+
+
+def changes_at_restart(saved: Settings, wanted: Settings, summary: Settings) -> list[Settings] | None:
+    """For the summary's `changes`; None if the run is finished and stays so. Refuses what would only relabel it."""
+    changed, env_steps = differences(saved, wanted), summary["env_steps"]
+    require(
+        wanted["steps"] >= min(saved["steps"], env_steps),
+        f"this run has trained for {env_steps:,} steps, which is more than --steps {wanted['steps']:,}. {ADVICE}",
+    )
+    has_ended_early = summary.get("ended_early", summary["finished"] and env_steps < saved["steps"])
+    stays_ended = has_ended_early and not any(key.startswith(STOPPING_RULES) for key in changed)
+    if stays_ended or wanted["steps"] <= env_steps:
+        for key in filter(affects_learning, changed):
+            raise InputError(f"this run was trained with {key} = {saved.get(key)}, not {wanted.get(key)}. {ADVICE}")
+        if summary["finished"]:
+            return None
+    return [{"step": env_steps, "setting": key, "from": saved.get(key), "to": wanted.get(key)} for key in changed]

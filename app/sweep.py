@@ -6,9 +6,11 @@ from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
+from ..datamodules.settings import DataSettings
 from ..errors import require
 from ..ranges import Range
-from .arguments import PlainParser, flatten, load_yaml, normalized
+from .arguments import PlainParser, flatten, load_yaml
+from .command_line import CommandLine
 from .jobs import Job, run_jobs
 from .run_directory import folder_name, seed_folder
 
@@ -55,16 +57,16 @@ def _plan(options: Namespace, further: list[str]) -> list[Job]:
         require(all(job.folder != folder for job in jobs), f"two runs would share {folder}")
         configs = task if method == "default" else [*task, "--config", method]
         jobs.append(Job(folder, [*configs, *further, f"--data.env={env}", f"--seed_everything={seed}"]))
-        normalized(jobs[-1].arguments)  # refuses an unknown preset or a broken file before any run starts
+        CommandLine(jobs[-1].arguments)  # refuses an unknown preset or a broken file before any run starts
     return jobs
 
 
 def _env_of(arguments: list[str]) -> str:
     """The one that `fit` would take."""
-    env, words = "", normalized(["--config", "gym", *arguments])
+    env, words = DataSettings.env, CommandLine(arguments).words
     for flag, value in zip(words, [*words[1:], ""], strict=True):
         if flag == "--config":
             env = flatten(load_yaml(value)).get("data.env", env)
-        elif flag == "--data.env" or flag.startswith("--data.env="):
-            env = flag.partition("=")[2] or value
+        elif flag == "--data.env":
+            env = value
     return str(env)

@@ -38,14 +38,11 @@ class TrainedCLI(Explore57CLI):
         source = Path(given.ckpt_path or given.run_dir).expanduser()
         self.checkpoint = source if given.ckpt_path else RunDirectory(source).checkpoint
         self.saved = read_checkpoint(self.checkpoint)
-        stored = self.read_stored(self.saved["explore57"]["config"], source, given, self.checkpoint)
+        stored = self.read_stored(self.saved["explore57"]["config"], self.checkpoint)
         self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        self.model.on_load_checkpoint(self.saved)
-        both = (self.model.state_dict(), self.saved["state_dict"])
-        shapes = [{key: value.shape for key, value in weights.items()} for weights in both]
-        require(shapes[0] == shapes[1], "these settings give another network than the checkpoint's")
+        self.require_fitting(self.saved)
         trainer = self.build_trainer([], [], devices=1)
         self.model.load_state_dict(self.saved["state_dict"])
         self.model.to(trainer.strategy.root_device).compute_dtype = COMPUTE_DTYPES[trainer.precision]

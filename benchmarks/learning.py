@@ -46,7 +46,8 @@ def main() -> None:
         solved_at = {run.folder: run.solved_at(criterion_of(run.task)) for run in find_runs(FOLDER)[0]}
         for failure in run_jobs([next_job(run, solved_at.get(FOLDER / str(run), math.inf)) for run in chosen]):
             print(failure.job.folder, failure.cause, file=sys.stderr)
-    print(write_report(FOLDER, FOLDER.with_name("learning-report"), "eval/return_mean", criterion_of))
+    out = FOLDER.with_name("learning-report")
+    print(write_report(FOLDER, out, "eval/return_mean", criterion_of, same_budget=False))  # each ends after its solving
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Kills a run with SIGKILL at random moments, and checks that it continues and still learns.
+"""Kills a run with SIGKILL at random moments, and checks that it continues, keeps a true record and still learns.
 
 python benchmarks/soak.py RANKS [KILLS]
 """
@@ -13,11 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from mlflow import MlflowClient
 from timing import COMMAND
 
 from explore57.callbacks.checkpointing import read_checkpoint
+from explore57.files import read_rows
 
-STEPS = 100_000
+STEPS = 200_000
 SAVE_SECONDS = 0.3  # so often that some kills land inside a save
 LONGEST_LIFE_SECONDS = 3.0
 
@@ -49,6 +51,10 @@ def main(ranks: int, kills: int = 30) -> None:
     subprocess.run([*fit, "--checkpoint_seconds=120"], check=True)
     summary = json.loads(Path("run/summary.json").read_text())
     result = json.loads(subprocess.check_output([*COMMAND, "test", "--run_dir=run"]).splitlines()[-1])
+    rows = read_rows(Path("run/metrics.jsonl"))[0]
+    curve = [(row["step"], row["train/updates"]) for row in rows if "train/updates" in row]
+    tracked = MlflowClient("sqlite:///mlflow.db").get_metric_history(summary["mlflow_run_id"], "train/updates")
+    assert curve == sorted(dict(curve).items()) == sorted((point.step, point.value) for point in tracked), folder
     print(
         f"{ranks} rank(s): {kills} of {kills} restarts continued, {mid_save} of them from a kill inside a save; "
         f"{summary['replay_steps']:,} of {summary['env_steps']:,} steps in replay; success {result['success_rate']:.0%}"

@@ -1,11 +1,13 @@
 """Evaluation during training: the bandit's best arm, on fresh episodes."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from ..datamodules.module import CONFIRMATION, EVALUATION
+from ..datamodules.signals import Abandoned, waiting_for_environments
+from ..datamodules.steps import Episode
 from ..ranges import Count, CountOrZero, Share, checked
 from .base import callbacks_of, data_of, has_passed, log_metrics
 from .episode_metrics import EpisodeMetrics
@@ -32,9 +34,8 @@ class Evaluation(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data, was_stopping = data_of(trainer), trainer.should_stop
-        now = data.env_steps, trainer.global_step
         is_due = was_stopping or has_passed(self._every, data, self._latest[0])
-        if not is_due or now == self._latest or is_interrupted(trainer):
+        if not is_due or self.is_current(trainer) or is_interrupted(trainer):
             return
         _call_hooks(trainer, "on_validation_start", "on_validation_epoch_start")
         results = self._play(trainer, self._episodes, EVALUATION)
@@ -44,9 +45,15 @@ class Evaluation(Callback):
             log_metrics(trainer, {f"eval/{name}": value for name, value in results.items()})
         _call_hooks(trainer, "on_validation_epoch_end")
         if results is not None:
-            self._latest, self.has_ended_the_run = now, self._is_solved(results)
-            trainer.should_stop |= self.has_ended_the_run
-            _call_hooks(trainer, "on_validation_end")
+            self._latest = data.env_steps, trainer.global_step
+            trainer.should_stop = self._is_solved(results)
+            _call_hooks(trainer, "on_validation_end")  # where EarlyStopping decides
+            self.has_ended_the_run = trainer.should_stop
+            trainer.should_stop |= was_stopping
+
+    def is_current(self, trainer: Trainer) -> bool:
+        """Whether the weights as they stand have been evaluated."""
+        return self._latest == (data_of(trainer).env_steps, trainer.global_step)
 
     def state_dict(self) -> dict[str, Any]:
         return {"latest": self._latest}
@@ -63,7 +70,9 @@ class Evaluation(Callback):
         metrics, arm = EpisodeMetrics(data.bandit.num_arms, data.ranks.device), data.bandit.best_arm
         with closing(data.play(episodes, arm, purpose)) as playing:
             while not is_interrupted(trainer):
-                ended = next(playing, None)
+                ended: list[Episode] | None = []  # if it is abandoned, the next poll ends the loop on all ranks
+                with suppress(Abandoned), waiting_for_environments():
+                    ended = next(playing, None)
                 metrics.update(ended or [])
                 if not data.ranks.totals(ended is not None)[0]:
                     return metrics.overall() | {"arm": arm} if episodes else {}

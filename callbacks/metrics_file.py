@@ -9,15 +9,13 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from ..files import read_rows
-
 
 class MetricsFile(Logger):
     """One JSON object a line, with `step` (environment steps), `time` (Unix seconds) and metrics."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._recorded_step: int | None = None
+        self.rows_added = 0
 
     @property
     def name(self) -> str:
@@ -36,11 +34,8 @@ class MetricsFile(Logger):
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        own = {"step": step, "time": round(time.time(), 3)}
+        row = own | {f"logged/{name}" if name in own else name: value for name, value in metrics.items()}
         with self.path.open("a") as file:
-            if self._recorded_step is None:
-                rows, size = read_rows(self.path)
-                file.truncate(size)  # a crash can leave half a line
-                self._recorded_step = max((row["step"] for row in rows), default=-1)
-            # After a crash, the steps since the checkpoint are played again. Their first record stands.
-            if step is not None and step > self._recorded_step:
-                file.write(json.dumps({"step": step, "time": round(time.time(), 3), **metrics}) + "\n")
+            file.write(json.dumps(row, default=float) + "\n")
+        self.rows_added += 1

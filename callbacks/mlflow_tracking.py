@@ -1,41 +1,62 @@
 """Following a run in MLflow, without ever making training wait for it."""
 
+import json
 import logging
 import os
+import posixpath
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from ..files import atomic_write, read_rows
-from .mlflow_store import SQLITE, open_experiment
+from .mlflow_store import SQLITE, open_experiment, sqlite_uri
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 SECONDS_BETWEEN_SENDS = 3
 SECONDS_FOR_LAST_SEND = 20
-OFFSET_TAG = "explore57.metrics_offset"
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 240, 6000
+# The folder that feeds the MLflow run; how many of its rows have arrived; the time in the last row that may have.
+FOLDER_TAG, SENT_TAG, NEWEST_TAG = "explore57.folder", "explore57.rows_sent", "explore57.newest_row"
 log = logging.getLogger(__name__)
 
 
-class MlflowTracking(Callback):
-    """A thread copies metrics.jsonl and the media folder to MLflow, and catches up after an outage or a restart.
+class Record(Protocol):
+    """A run's folder."""
 
-    The store itself remembers how far the copy has come, so a run that moves to another store
-    arrives there whole.
+    path: Path
+    metrics: Path
+    config: Path
+    media: Path
+    mlflow_id: Path
+
+    @property
+    def name(self) -> str: ...
+
+    def read_settings(self) -> dict[str, Any]: ...
+
+    def read_summary(self) -> dict[str, Any]: ...
+
+
+class MlflowTracking(Callback):
+    """A thread copies a run's folder to MLflow, and catches up after an outage or a restart.
+
+    The store itself remembers how far the copy has come, so a run that moves to another store arrives there whole.
     """
 
-    def __init__(
-        self, *, metrics: Path, config: Path, media: Path, id_file: Path, name: str, params: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, record: Record, *, is_new: bool) -> None:
         self.is_default_store = not os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
-        self.run_id = id_file.read_text() if id_file.exists() else None
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(Path("mlflow.db").resolve())
         self.page: str | None = None  # of the run's charts, in the UI
-        self._metrics, self._config, self._media, self._id_file, self._name = metrics, config, media, id_file, name
-        self._params = {key: str(value) for key, value in params.items()}
-        self._offset: int | None = None  # None until the run is open
+        self._record, self._is_new = record, is_new
+        self._failing: set[str] = set()
+        self._keys: dict[str, str] = {}
         self._final_status: str | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="explore57-mlflow", daemon=True)
@@ -46,76 +67,144 @@ class MlflowTracking(Callback):
 
     def close(self, status: str) -> None:
         """Send what is left, and set the run's status: FINISHED, KILLED or FAILED."""
-        if not self._thread.is_alive():
-            return
         self._final_status = status
         self._closing.set()
+        if self._thread.ident is None:
+            self._thread.start()
         # A local store is slow only while others create it, and that ends. A server may never answer.
         is_worth_waiting = self.uri.startswith(SQLITE) and status != "KILLED"
         self._thread.join(None if is_worth_waiting else SECONDS_FOR_LAST_SEND)
+        if self._thread.is_alive():
+            self._warn("the last points", "it does not answer")
 
     def _follow(self) -> None:
-        is_failing = False
+        is_open = False
         while True:
             status = self._final_status
-            try:
-                if self._offset is None:
-                    self._open_run()
-                self._send_new_rows()
-                self._send_new_media()
+            # At the end it is opened afresh, as a failure takes unsaved points out of the record.
+            is_open = (is_open and not status) or self._try("the run", self._open_run)
+            if is_open:
+                is_open = self._try("the points", self._send_points)  # if not, the run may have been deleted
+                self._try("the settings", self._send_settings)
+                self._try("the config and videos", self._send_files)
                 if status:
-                    self._client.set_terminated(self._run_id, status)
-                is_failing = False
-            except Exception as error:  # whatever the store's trouble is, training goes on
-                if not is_failing or status:
-                    later = "Run the same command again to send them" if status else "They will be sent later"
-                    cause = re.sub(r"(?<=://)\S*@", "", str(error))  # a URI may hold a password
-                    log.warning("MLflow failed: %s\nAll points are in %s. %s.", cause, self._metrics, later)
-                is_failing = True
+                    self._try("the status", partial(self._client.set_terminated, self._run_id, status))
             if status:
                 return
             self._closing.wait(SECONDS_BETWEEN_SENDS)
 
+    def _try(self, part: str, send: Callable[[], None]) -> bool:
+        """Whatever the store's trouble is, training and the other parts go on."""
+        try:
+            send()
+        except Exception as error:
+            if part not in self._failing or self._final_status:
+                self._warn(part, str(error))
+            self._failing.add(part)
+            return False
+        self._failing.discard(part)
+        return True
+
+    def _warn(self, part: str, cause: str) -> None:
+        later = "Once that is mended, run the same command to send them" if self._final_status else "It is tried again"
+        cause = re.sub(r"(?<=://)\S*@", "", cause)  # a URI may hold a password
+        log.warning("MLflow failed to take %s: %s\nAll is kept in %s. %s.", part, cause, self._record.path, later)
+
     def _open_run(self) -> None:
-        from mlflow.entities import Param, RunTag
-
+        record = self._record
         self._client, experiment_id = open_experiment(self.uri, os.environ.get("MLFLOW_EXPERIMENT_NAME", "explore57"))
-        known = self.run_id and self._client.search_runs([experiment_id], f"attributes.run_id = '{self.run_id}'")
-        run = known[0] if known else self._client.create_run(experiment_id, run_name=self._name)
-        self.run_id = self._run_id = run.info.run_id
-        self.page = f"#/experiments/{experiment_id}/runs/{self.run_id}/model-metrics?workflowType=machine_learning"
-        with atomic_write(self._id_file) as file:
-            file.write(self._run_id.encode())
+        rows, self._offset = read_rows(record.metrics)
+        run = self._own_run(experiment_id, rows) or self._client.create_run(experiment_id, run_name=record.name)
+        self._run_id, self._is_new = run.info.run_id, False
+        if _id_in(record.mlflow_id) != self._run_id:
+            with atomic_write(record.mlflow_id) as file:
+                file.write(self._run_id.encode())
+        self.page = f"#/experiments/{experiment_id}/runs/{self._run_id}/model-metrics?workflowType=machine_learning"
+        self._client.set_tag(self._run_id, FOLDER_TAG, str(record.path.resolve()))
+        if not self._final_status:
+            self._client.update_run(self._run_id, status="RUNNING")
+        self._rows_sent = int(run.data.tags.get(SENT_TAG, 0))
+        self._unsent = rows[self._rows_sent :]
+        self._params, self._settings_sent = dict(run.data.params), None
+        self._files_sent: set[object] = set()
+        for name in (name for row in rows for name in row):
+            self._key(name)
 
-        # Parameters cannot change in MLflow, so what a restart changed goes into tags.
-        logged = run.data.params
-        new = [Param(key, value) for key, value in self._params.items() if key not in logged]
-        changed = [
-            RunTag(f"now.{key}", value) for key, value in self._params.items() if logged.get(key, value) != value
-        ]
-        self._client.log_batch(self._run_id, params=new, tags=changed)
-        self._client.log_artifact(self._run_id, str(self._config))
-        self._client.update_run(self._run_id, status="RUNNING")
-        self._sent_media = {Path(each.path).name for each in self._client.list_artifacts(self._run_id, "media")}
-        self._offset = int(run.data.tags.get(OFFSET_TAG, 0))
+    def _own_run(self, experiment_id: str, rows: list[dict[str, Any]]) -> "Run | None":
+        """The one that the folder names, unless that belongs to another folder or holds points that this one lacks."""
+        record, run_id = self._record, _id_in(self._record.mlflow_id)
+        if not run_id or not (found := self._client.search_runs([experiment_id], f"attributes.run_id = '{run_id}'")):
+            return None
+        run: Run = found[0]
+        tags, here = run.data.tags, record.path.resolve()
+        if FOLDER_TAG not in tags and run.info.run_name != record.name:  # version 0.3.0 left only the name
+            return None
+        there = Path(tags.get(FOLDER_TAG, here))
+        if there != here and _id_in(there / record.mlflow_id.name) == run_id:
+            return None  # this folder is a copy
+        if NEWEST_TAG in tags:
+            has_extra_points = all(str(row.get("time")) != tags[NEWEST_TAG] for row in reversed(rows))
+        else:
+            has_extra_points = int(tags.get("explore57.metrics_offset", 0)) > self._offset  # version 0.3.0's tag
+        if not (has_extra_points or self._is_new):
+            return run
+        if there == here:  # MLflow cannot take points back, so the run is replaced. Its UI can restore the old one.
+            self._client.delete_run(run_id)
+        return None
 
-    def _send_new_media(self) -> None:
-        for path in sorted(self._media.glob("*")):
-            if path.suffix != ".partial" and path.name not in self._sent_media:
-                self._client.log_artifact(self._run_id, str(path), "media")
-                self._sent_media.add(path.name)
-
-    def _send_new_rows(self) -> None:
+    def _send_points(self) -> None:
         from mlflow.entities import Metric
 
-        rows, offset = read_rows(self._metrics, self._offset or 0)
-        points = [
-            Metric(name, value, round(row["time"] * 1000), row["step"])
-            for row in rows
-            for name, value in row.items()
-            if name not in ("step", "time")
-        ]
-        if points:
+        rows, self._offset = read_rows(self._record.metrics, self._offset)
+        self._unsent += rows
+        if self._unsent:
+            points = [
+                Metric(self._key(name), value, round(row.get("time", 0) * 1000), row["step"])
+                for row in self._unsent
+                for name, value in row.items()
+                if name not in ("step", "time") and isinstance(value, int | float)
+            ]
+            self._client.set_tag(self._run_id, NEWEST_TAG, self._unsent[-1].get("time"))
             self._client.log_batch(self._run_id, metrics=points)  # a point that is sent twice is stored once
-            self._client.set_tag(self._run_id, OFFSET_TAG, offset)
-            self._offset = offset
+            self._rows_sent, self._unsent = self._rows_sent + len(self._unsent), []
+            self._client.set_tag(self._run_id, SENT_TAG, self._rows_sent)
+
+    def _send_settings(self) -> None:
+        """Parameters cannot change in MLflow, so what a restart has changed goes into tags."""
+        from mlflow.entities import Param, RunTag
+
+        changes = self._record.read_summary().get("changes", [])
+        if changes != self._settings_sent:
+            settings = self._record.read_settings().items()
+            now = {self._key(key): str(value)[:MAX_VALUE_LENGTH] for key, value in settings if value is not None}
+            new = {key: value for key, value in now.items() if key not in self._params}
+            changed = {self._key(change["setting"]) for change in changes}
+            tags = [RunTag(f"now.{key}", now.get(key, "None")) for key in changed]
+            tags += [RunTag("changes", json.dumps(changes)[:MAX_VALUE_LENGTH])] if changes else []
+            self._client.log_batch(self._run_id, params=[Param(*each) for each in new.items()], tags=tags)
+            self._params, self._settings_sent = self._params | new, changes
+
+    def _send_files(self) -> None:
+        if not self._files_sent:
+            self._files_sent = {Path(each.path).name for each in self._client.list_artifacts(self._run_id, "media")}
+        if (config := self._record.config.read_bytes()) not in self._files_sent:
+            self._client.log_artifact(self._run_id, str(self._record.config))
+            self._files_sent.add(config)
+        for path in sorted(self._record.media.glob("*")):
+            if path.suffix != ".partial" and path.name not in self._files_sent and not path.is_symlink():
+                self._client.log_artifact(self._run_id, str(path), "media")
+                self._files_sent.add(path.name)
+
+    def _key(self, name: str) -> str:
+        """The nearest key that MLflow takes, and that no other name has."""
+        if name not in self._keys:
+            key = posixpath.normpath(re.sub(r"[^\w. :/-]", "_", name)[:MAX_KEY_LENGTH]).lstrip("./") or "_"
+            while key in self._keys.values():
+                key += "_"
+            self._keys[name] = key
+        return self._keys[name]
+
+
+def _id_in(file: Path) -> str | None:
+    text = file.read_text(errors="replace").strip() if file.is_file() else ""
+    return text if text.isalnum() else None

@@ -1,7 +1,9 @@
 """Videos and maps during training, made from checkpoints by another process."""
 
+import logging
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +14,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from ..ranges import CountOrZero, Positive, checked
 
 LOWEST_PRIORITY = 19
+log = logging.getLogger(__name__)
 
 
 @checked
@@ -30,15 +33,16 @@ class Recording(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._latest = time.monotonic()
 
-    def on_saved(self, run_dir: Path, video: Path, map_file: Path) -> None:
+    def on_saved(self, run_dir: Path, env: str, video: Path, map_file: Path) -> None:
         is_busy = self._process is not None and self._process.poll() is None
         if self.max_steps and not is_busy and time.monotonic() - self._latest >= self._seconds:
             self._latest, self._seconds = time.monotonic(), 2 * self._seconds
-            command = [sys.executable, "-m", "explore57.app", "play", f"--run_dir={run_dir}"]
+            command = [sys.executable, "-P", "-m", "explore57.app", "play", f"--run_dir={run_dir}", f"--data.env={env}"]
             command += [f"--out={video}", f"--map={map_file}", f"--max_steps={self.max_steps}"]
             command += ["--trainer.accelerator=cpu", "--trainer.plugins=LightningEnvironment"]  # no rank of our job
-            self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            with suppress(psutil.Error):
+            with suppress(OSError, psutil.Error):
+                self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+                threading.Thread(target=_report_failure, args=(self._process,), daemon=True).start()
                 psutil.Process(self._process.pid).nice(LOWEST_PRIORITY)
 
     def teardown(self, *_: object, **__: object) -> None:
@@ -47,3 +51,9 @@ class Recording(Callback):
             self._process.wait()
 
     on_exception = teardown
+
+
+def _report_failure(process: subprocess.Popen[bytes]) -> None:
+    errors = process.communicate()[1].decode(errors="replace")
+    if 0 < process.returncode < 128:  # and not a signal's
+        log.warning("No video: %s", errors.strip().rpartition("\n")[2].removeprefix("explore57: error: "))

@@ -13,6 +13,9 @@ from .base import callbacks_of, data_of
 class RoundLoop(Callback):
     """It comes first, so in any other `on_train_epoch_end`, collectors rest and all ranks agree on the clock."""
 
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data_of(trainer).train_dataloader()  # environments load now, before Lightning takes over the signals
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Or all ranks would draw the same noise, and draw it again after each restart.
         seeds = np.random.SeedSequence([torch.initial_seed(), trainer.global_rank, data_of(trainer).env_steps])

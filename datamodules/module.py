@@ -25,6 +25,7 @@ from .replay.sampler import Sampler
 from .rollout import Actor, draw_seeds, play_episodes
 from .rounds import Clock, Rounds
 from .settings import DataSettings
+from .signals import waiting_for_environments
 from .steps import Episode
 from .trainer_flags import adapt_trainer
 
@@ -42,6 +43,7 @@ class IterableDataModule(LightningDataModule):
     """
 
     rounds: Rounds
+    _is_fitting = False
 
     def __init__(
         self,
@@ -80,22 +82,30 @@ class IterableDataModule(LightningDataModule):
         self.connect(self.trainer, cast(PolicySource, self.trainer.lightning_module))
 
     def train_dataloader(self) -> Rounds:
+        if not self._is_fitting:
+            self.rounds, self._is_fitting = self._start_rounds(), True
+        return self.rounds
+
+    def _start_rounds(self) -> Rounds:
         plan, settings = self.plan, self.settings
         replay = Replay(settings, ranks=self.ranks.count, state_size=self.agent.state_size)
         if self._replay_dir is not None:
             self.archive = Archive(self._replay_dir, replay, self.ranks, self._saved_replay)
         sampling_rng, acting_rng = self.rng(TRAINING).spawn(2)
         rngs = enumerate(acting_rng.spawn(plan.collectors))
-        self.rounds = Rounds(
+        with waiting_for_environments():
+            collectors = [Collector(index, plan, self.task, self.agent, self.bandit, rng) for index, rng in rngs]
+        is_whole = self.archive and self._saved_replay and not self.archive.lost
+        stored = self.env_steps if is_whole else int(self.ranks.totals(replay.num_steps)[0])
+        return Rounds(
             plan=plan,
-            collectors=[Collector(index, plan, self.task, self.agent, self.bandit, rng) for index, rng in rngs],
+            collectors=collectors,
             sampler=Sampler(replay, settings.batch_size, self.spec.observation_bytes, self.ranks, sampling_rng),
             bandit=self.bandit,
             discoveries=self.discoveries,
             clock=self.clock,
-            warmup_end=settings.warmup + (0 if self.archive and self._saved_replay else self.env_steps),
+            warmup_end=settings.warmup + self.env_steps - stored,
         )
-        return self.rounds
 
     def test_dataloader(self) -> Generator[list[Episode]]:
         return self.play(self._test_episodes, self.bandit.best_arm, TEST)
@@ -120,7 +130,8 @@ class IterableDataModule(LightningDataModule):
         return np.random.default_rng([self.settings.seed, self.ranks.index, purpose, self.env_steps])
 
     def teardown(self, stage: str) -> None:
-        if hasattr(self, "rounds"):
+        if self._is_fitting:
+            self._is_fitting = False
             self.rounds.close()
 
     def on_exception(self, exception: BaseException) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,7 @@ from .memory import require_fit
 from .plan import Plan
 from .replay.chunks import Chunks
 from .replay.sampler import Sampler
+from .signals import Abandoned, waiting_for_environments
 from .steps import Batch, Episode
 
 
@@ -47,6 +49,7 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
         self.overlaps = self.ranks.device.type == "cuda"  # on a CPU, the two would take the same cores from each other
         self.latest_steps = 0  # that the latest round played, over all ranks
         self.latest_episodes: list[Episode] = []  # that ended in it, on this rank
+        self.is_abandoned = False  # after a signal, some rank has given up waiting for its environments
         self._in_flight: Iterator[tuple[Chunks, Findings]] | None = None
         self._is_learning = self._has_warmed_up()
         self._pool = ThreadPoolExecutor(len(self.collectors), "explore57-collect", self._set_up_thread)
@@ -67,8 +70,9 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
             for collector in self.collectors:
                 collector.prepare()
             run = self._pool.map if self.overlaps or len(self.collectors) > 1 else map
-            results = run(lambda collector: collector.collect(length, first_key), self.collectors)
-            self._in_flight = results if self.overlaps else iter(list(results))
+            self._in_flight = run(lambda collector: collector.collect(length, first_key), self.collectors)
+            if not self.overlaps:
+                self._in_flight = iter(self._wait(self._in_flight))
 
     def __iter__(self) -> Iterator[Callable[[], Batch]]:
         for _ in range(self.updates):
@@ -79,15 +83,20 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
         self.latest_steps, self.latest_episodes = 0, []
         if self._in_flight is None:
             return
-        (chunks, own), self._in_flight = zip(*self._in_flight, strict=True), None
-        self.replay.add(Chunks.join(chunks))
+        played, self._in_flight = self._wait(self._in_flight), None
+        own = [findings for _, findings in played]
+        by_rank = self.ranks.gather(own)
+        if not all(by_rank):
+            self.is_abandoned = True
+            return
+        self.replay.add(Chunks.join(chunks for chunks, _ in played))
         self.latest_steps = self._length * self.plan.total_envs
         self.latest_episodes = [episode for findings in own for episode in findings.episodes]
         self.clock.env_steps += self.latest_steps
         self.clock.updates_due += self._is_learning * self.latest_steps * self.plan.updates_per_step
         self._is_learning = self._is_learning or self._has_warmed_up()
 
-        shared = [findings for rank in self.ranks.gather(own) for findings in rank]
+        shared = [findings for rank in by_rank for findings in rank]
         self.bandit.record((episode.arm, episode.score) for findings in shared for episode in findings.episodes)
         for findings in shared:
             self.discoveries.add(findings.fingerprints, self.clock.env_steps if findings.is_rewarded else None)
@@ -96,10 +105,15 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
         require_fit("capacity", capacity, self.replay.bytes_per_step, self.plan.replay_bytes)
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._pool.shutdown(wait=not self.is_abandoned)
         self.sampler.close()
         for collector in self.collectors:
             collector.actor.envs.close()
+
+    def _wait(self, in_flight: Iterator[tuple[Chunks, Findings]]) -> list[tuple[Chunks, Findings]]:
+        with suppress(Abandoned), waiting_for_environments():
+            return list(in_flight)
+        return []
 
     def _has_warmed_up(self) -> bool:
         return self.clock.env_steps >= self.warmup_end and all(self.ranks.gather(self.replay.can_sample))

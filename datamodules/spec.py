@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import require
+
 Array = NDArray[Any]
 PartKind = Literal["pixels", "grid", "categories", "vector"]
 
@@ -40,17 +42,28 @@ class EnvSpec:
 
     Attributes:
         protocol: The settings that a reported score depends on.
+        spaces: In words, by name: the space of each part in turn, and then that of the actions.
     """
 
     parts: tuple[Part, ...]
     num_actions: int
     evaluation_epsilon: float = 0.0
     protocol: dict[str, Any] = field(default_factory=dict)
+    spaces: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "EnvSpec":
         parts = (Part(p["kind"], tuple(p["shape"]), p["dtype"], tuple(p["scale"])) for p in plain["parts"])
-        return cls(tuple(parts), plain["num_actions"], plain["evaluation_epsilon"], plain["protocol"])
+        return cls(tuple(parts), plain["num_actions"], plain["evaluation_epsilon"], plain["protocol"], plain["spaces"])
+
+    def require_spaces_of(self, trained: "EnvSpec") -> None:
+        """Weights and replay would be misread under any other."""
+        for name in trained.spaces | self.spaces:
+            was, now = (spec.spaces.get(name, "absent") for spec in (trained, self))
+            require(was == now, f"the environment's {name} space has changed: it was {was}, and is {now}")
+        require(
+            list(trained.spaces) == list(self.spaces), "the parts of the observation space have changed their order"
+        )
 
     @property
     def observation_bytes(self) -> int:

@@ -27,6 +27,7 @@ from ..datamodules.spec import EnvSpec
 from ..datamodules.steps import Batch, Episode
 from ..datamodules.trainer_flags import COMPUTE_DTYPES
 from ..migrations import RUN_FORMAT, upgrade_checkpoint, upgrade_settings
+from ..trust import ImportGuard
 from .cuda_graphs import graph_forward_and_backward
 from .curiosity import Dimensions
 from .inspection import inspect_episode
@@ -73,15 +74,19 @@ class Agent(ActingModel, LightningModule):
     def load_from_checkpoint(  # type: ignore[override]
         cls, checkpoint_path: str | Path, map_location: Any = "cpu", *, strict: bool = True, **changes: Any
     ) -> Self:
-        """The trained agent with its own settings, apart from any `changes`. It imports the classes that they name."""
+        """The trained agent with its own settings, apart from any `changes`."""
         checkpoint = read_checkpoint(Path(checkpoint_path))
         own = checkpoint["explore57"]
-        if "spec" in own:
-            spec, settings = EnvSpec.from_plain(own["spec"]), checkpoint["hyper_parameters"]
-        else:  # format 2
+        config: dict[str, Any] = {"model": checkpoint.get("hyper_parameters")}
+        if "spec" not in own:  # format 2
             config = upgrade_settings(yaml.safe_load(own["config"]))
-            spec, settings = open_task(config["data"]["env"], config["data"]["env_kwargs"] or {}).spec, config["model"]
-        agent = cls.from_plain(changes.pop("spec", spec), settings, **changes)
+        with ImportGuard() as guard:
+            guard.distrust(Path(checkpoint_path), config)
+            if data := config.get("data"):
+                spec = changes.pop("spec", None) or open_task(data["env"], data["env_kwargs"] or {}).spec
+            else:
+                spec = changes.pop("spec", EnvSpec.from_plain(own["spec"]))
+            agent = cls.from_plain(spec, config["model"], **changes)
         agent.on_load_checkpoint(checkpoint)
         agent.load_state_dict(checkpoint["state_dict"], strict)
         return agent.to(map_location)
@@ -91,6 +96,8 @@ class Agent(ActingModel, LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         upgrade_checkpoint(checkpoint, self.state_dict())
+        if "spec" in checkpoint["explore57"]:  # format 2 has none
+            self.spec.require_spaces_of(EnvSpec.from_plain(checkpoint["explore57"]["spec"]))
 
     def setup(self, stage: str) -> None:
         self.compute_dtype, self._graphed = COMPUTE_DTYPES[self.trainer.precision], None

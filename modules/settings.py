@@ -1,13 +1,15 @@
 """The settings under `--model`, and their plain form, in which files keep them."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 from jsonargparse import ArgumentError, ArgumentParser
+from torch import nn
 
-from ..errors import InputError
+from ..errors import InputError, require
 from ..ranges import Count, Positive, Range, Weight, checked
 from .curiosity import CalibratedByol, Dimensions, EpisodicDimensions, EpisodicNovelty, LifelongNovelty
 from .curiosity.neighbours import NEIGHBOURS
@@ -75,7 +77,11 @@ def from_plain(kind: type[Settings], plain: dict[str, Any]) -> Settings:
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(kind, "model")
     try:
-        settings: Settings = parser.instantiate(parser.parse_object({"model": plain})).model
+        parsed = parser.parse_object({"model": plain})
+        for key, path in parsed.items():  # the parser would build any class that can be called, with any arguments
+            if key.endswith(".class_path"):
+                require(issubclass(pkgutil.resolve_name(path), nn.Module), f"{key} cannot be {path}")
+        settings: Settings = parser.instantiate(parsed).model
     except ArgumentError as error:
         raise InputError(f"cannot use the stored settings: {error}") from None
     return settings

@@ -21,9 +21,10 @@ def _isolated(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def _empty_store(tmp_path_factory):
-    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    path = tmp_path_factory.mktemp("store") / "made here" / "mlflow.db"
+    path.parent.mkdir()
     open_experiment(f"{SQLITE}{path}", "explore57")
-    return path
+    return path.parent.rename(path.parent.with_name("moved")) / path.name  # so that each copy keeps its own artifacts
 
 
 @pytest.fixture

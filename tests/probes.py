@@ -1,11 +1,19 @@
-"""Callbacks that tests hand to the command by `class_path`."""
+"""Callbacks that tests hand to the command by `class_path`, and changes that they make to its process."""
 
+import itertools
 import json
+import os
+import signal
 from functools import partial
 from pathlib import Path
 
 import torch
 from lightning.pytorch import Callback
+
+from explore57.callbacks import graceful_stop, mlflow_tracking
+from explore57.callbacks.metrics_file import MetricsFile
+from explore57.datamodules.envs.vector import Environments
+from explore57.datamodules.rounds import Rounds
 
 
 class DumpRank(Callback):
@@ -71,3 +79,37 @@ class CountCollectives(Callback):
     def on_train_end(self, trainer, pl_module):
         if trainer.is_global_zero:
             Path("collectives.json").write_text(json.dumps(list(self.seen)))
+
+
+class OddNames(Callback):
+    def on_validation_end(self, trainer, pl_module):
+        trainer.logger.log_metrics({"gain (dB)": 1, "gain [dB]": 2, "../up": 3, "time": 4, "x" * 300: 5, "text": "a"})
+
+
+def signal_at(number, owner, method, count):
+    """Makes this process send itself a signal just before that call of the method, counting from 1."""
+    original, calls = getattr(owner, method), itertools.count(1)
+
+    def counted(*args, **kwargs):
+        if next(calls) == count:
+            os.kill(os.getpid(), number)
+        return original(*args, **kwargs)
+
+    setattr(owner, method, counted)
+
+
+def interrupt_at(number, place, count):
+    mlflow_tracking.SECONDS_BETWEEN_SENDS = 0.02  # so that MLflow is often ahead of the last save
+    places = {"step": (Environments, "step"), "write": (os, "fsync"), "log": (MetricsFile, "log_metrics")}
+    signal_at(number, *places[place], count)
+
+
+def hang_up_under_nohup():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal_at(signal.SIGHUP, Environments, "step", 3)
+
+
+def be_impatient(*, on_a_thread=False):
+    graceful_stop.PATIENCE_SECONDS = 1
+    if on_a_thread:  # as on a GPU
+        Rounds.overlaps = property(lambda _: True, lambda *_: None)

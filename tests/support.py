@@ -1,6 +1,7 @@
 """Small agents and runs, shared by the tests."""
 
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from lightning.pytorch import Trainer
+from mlflow import MlflowClient
 
+from explore57.app.main import main
 from explore57.datamodules.module import IterableDataModule
 from explore57.datamodules.steps import Batch, Steps
 from explore57.files import read_rows
@@ -97,6 +100,40 @@ def launch(*arguments, env=None, command=COMMAND):
         stderr=subprocess.STDOUT,
         text=True,
     )
+
+
+def fork(*arguments, prepare=None):
+    """The real command in a process that starts at once, as its imports are done. `prepare` runs there first."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["explore57.app.fit", "torch._dynamo", "mlflow.store.tracking.sqlalchemy_store"])
+    process = context.Process(target=_run_command, args=([*map(str, arguments)], dict(os.environ), prepare))
+    process.start()
+    return process
+
+
+def _run_command(arguments, environment, prepare):
+    os.environ.clear()
+    os.environ.update(environment)
+    with Path("forked.log").open("w") as log:
+        for stream in (1, 2):
+            os.dup2(log.fileno(), stream)
+    sys.argv[1:] = arguments
+    if prepare:
+        prepare()
+    main()
+
+
+def join(process, *statuses):
+    process.join(120)
+    process.kill()
+    assert process.exitcode in statuses, Path("forked.log").read_text()
+    return Path("forked.log").read_text()
+
+
+def tracked(store, run_dir, name):
+    """A curve as MLflow has it."""
+    points = MlflowClient(store).get_metric_history(summary(run_dir)["mlflow_run_id"], name)
+    return sorted((point.step, point.value) for point in points)
 
 
 def finish(process, status=0, timeout=240):

@@ -1,7 +1,10 @@
 """Small environments with known answers. Runs name them as `toy_envs:Id`, like a user's own."""
 
+import ctypes
 import os
 import signal
+import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -134,9 +137,9 @@ class Noise(gym.Env):
 class Faulty(Corridor):
     """Fails in the given way once it has made `after` steps."""
 
-    def __init__(self, fault, after):
+    def __init__(self, fault, after, rank=None):
         super().__init__(3)
-        self.fault, self.steps_left = fault, after
+        self.fault, self.steps_left = fault if rank in (None, int(os.environ.get("LOCAL_RANK", 0))) else None, after
 
     def step(self, action):
         observation, reward, *rest = super().step(action)
@@ -144,6 +147,11 @@ class Faulty(Corridor):
         fault = self.fault if self.steps_left < 0 else None
         if fault == "raise":
             raise ZeroDivisionError("the simulator broke")
+        if fault in ("hang", "deadlock"):
+            Path("hangs").touch()
+            mutex = ctypes.create_string_buffer(64)
+            for _ in range(2):  # no signal ends the second wait for a mutex
+                time.sleep(3600) if fault == "hang" else ctypes.CDLL(None).pthread_mutex_lock(mutex)
         if fault == "die":
             os.kill(os.getpid(), signal.SIGKILL)
         if fault == "nan_observation":
@@ -151,5 +159,12 @@ class Faulty(Corridor):
         return observation, {"nan_reward": np.nan, "huge_reward": 3e38}.get(fault, reward), *rest
 
 
-for env_class in (Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
+class Edited(Noise):
+    """Its spaces are whatever the variable SPACES says just now."""
+
+    def __init__(self):
+        self.observation_space, self.action_space = eval(os.environ["SPACES"], vars(spaces) | {"np": np})
+
+
+for env_class in (Edited, Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
     gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=20 if env_class is Corridor else None)

@@ -1,11 +1,14 @@
-"""Packaged configurations, which `--config` finds by name."""
+"""Packaged configurations, which `--config` finds by name: tasks, and methods to use on them."""
 
 from difflib import get_close_matches
 from pathlib import Path
 
 from ...errors import InputError
 
-PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+TASKS, METHODS = (
+    {path.stem: path for path in sorted(Path(__file__).with_name(kind).glob("*.yaml"))} for kind in ("tasks", "methods")
+)
+PRESETS = TASKS | METHODS
 
 
 def find_config(name: str, folder: Path = Path()) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib
 
+from ...datamodules.envs.atari import is_atari
 from ...errors import require
 from ...files import output_file
 from ..arguments import PlainParser
@@ -30,14 +31,25 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def write_report(root: Path, out: Path, metric: str, criterion_of: Callable[[str], Criterion]) -> str:
+def write_report(
+    root: Path, out: Path, metric: str, criterion_of: Callable[[str], Criterion], *, same_budget: bool = True
+) -> str:
     """Returns the Markdown. Nothing is written until all of it has been drawn."""
     runs, troubles = find_runs(root)
     require(runs, f"{root} holds no run with anything to show\n{tables.flags(troubles)}".strip())
     require(any(run.curve(metric) for run in runs), f"no run has logged {metric}: choose another with --metric")
-    troubles |= {run.folder: f"unfinished at {run.env_steps:,} steps" for run in runs if not run.is_finished}
-    groups = group(runs)
+    groups = group(runs, same_budget=same_budget)
     games, aggregates = atari_aggregates(groups)
+    for run in runs:
+        is_left_out = bool(aggregates) and is_atari(run.env) and run.task not in games
+        notes = [
+            not run.is_finished and f"unfinished at {run.env_steps:,} steps",
+            not run.curve(metric) and f"it has no {metric}",
+            is_left_out and "not in the Atari aggregates: the game has no human score, or a method has not finished it",
+            run.recipe["changes"],
+        ]
+        if any(notes):
+            troubles[run.folder] = "; ".join(note for note in notes if note)
     mean_curves = {
         (task, method): curve
         for task, by_method in groups.items()
@@ -73,4 +85,6 @@ def write_report(root: Path, out: Path, metric: str, criterion_of: Callable[[str
     for name, content in files.items():
         with output_file(out / name) as file:
             file.write(content)
+    for stale in {"atari.png", "atari.pdf"} - set(files):
+        (out / stale).unlink(missing_ok=True)
     return texts["table.md"]

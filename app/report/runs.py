@@ -1,8 +1,9 @@
 """Reading runs as far as they have got, and grouping those that may be pooled."""
 
 import math
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +11,9 @@ from typing import Any, NamedTuple
 from ...datamodules.envs.atari import AGENT57_PROTOCOL, is_atari
 from ...errors import InputError, require
 from ...files import read_rows
-from ...migrations import upgrade_settings
-from ..arguments import flatten, load_yaml
-from ..run_directory import RunDirectory, folder_name
+from ...trust import holds_run
+from ..run_directory import RunDirectory, folder_name, is_finished, place_in_sweep, saved_rows
+from ..settings import affects_learning, differences
 
 
 class Criterion(NamedTuple):
@@ -29,6 +30,7 @@ class Run:
     method: str
     settings: dict[str, Any]  # flat
     rows: list[dict[str, Any]]
+    summary: dict[str, Any]
     is_finished: bool
 
     @property
@@ -41,7 +43,7 @@ class Run:
 
     @property
     def env_steps(self) -> int:
-        return int(self.rows[-1]["step"])
+        return int(self.summary.get("env_steps", self.rows[-1]["step"]))
 
     @property
     def protocol(self) -> dict[str, Any]:
@@ -50,10 +52,21 @@ class Run:
         return (AGENT57_PROTOCOL if is_atari(self.env) else {}) | changes
 
     @property
+    def recipe(self) -> dict[str, Any]:
+        """All that two seeds of one method must share, apart from their budget."""
+        recipe = {key: value for key, value in self.settings.items() if _shapes_the_result(key)}
+        changes = [each for each in self.summary.get("changes", []) if _shapes_the_result(each["setting"])]
+        words = (f"{each['setting']} was {each['from']} until step {each['step']:,}" for each in changes)
+        return recipe | {"changes": "; ".join(words) or None}
+
+    @property
+    def has_ended_early(self) -> bool:
+        return self.is_finished and self.env_steps < self.settings["steps"]
+
+    @property
     def final_return(self) -> float:
-        """That of the last evaluation, if the run is finished."""
-        returns = self.curve("eval/return_mean")
-        return returns[max(returns)] if returns and self.is_finished else math.nan
+        """That of the final weights, if the run is finished."""
+        return self.curve("eval/return_mean").get(self.env_steps, math.nan) if self.is_finished else math.nan
 
     def curve(self, metric: str) -> dict[int, float]:
         return {row["step"]: row[metric] for row in self.rows if metric in row}
@@ -68,31 +81,27 @@ Groups = dict[str, dict[str, list[Run]]]  # by task, then by method
 
 
 def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
-    """The runs under `root`, and the trouble with each that has nothing to show."""
+    """The runs under `root`, and why each other one is left out."""
     require(root.is_dir(), f"there is no folder {root}")
-    runs, troubles = [], {}
-    copies = {*root.rglob("mlartifacts/*/artifacts")}  # MLflow's, of a run's config
-    folders = {path.parent for path in root.rglob("config.yaml")} - copies
-    for folder in sorted(folders | {log.with_suffix("") for log in root.rglob("seed-*.log")}):
-        directory = RunDirectory(folder)
+    runs: list[Run] = []
+    troubles: dict[Path, str] = {}
+    for folder in _run_folders(root, troubles):
         try:
-            if not folder.exists():
-                raise InputError("it failed to start")
-            if directory.holds_run():
-                runs.append(_read(directory))
-        except (ValueError, KeyError) as error:
+            runs.append(_read(RunDirectory(folder), root))
+        except (ValueError, KeyError, TypeError, OSError) as error:
             troubles[folder] = str(error) if isinstance(error, InputError) else f"its files are damaged ({error})"
     return runs, troubles
 
 
-def group(runs: Sequence[Run]) -> Groups:
+def group(runs: Sequence[Run], *, same_budget: bool) -> Groups:
     groups: Groups = defaultdict(lambda: defaultdict(list))
     for run in sorted(runs, key=lambda run: (run.task, run.method != "default", run.method, run.seed)):
         for peers in groups[run.task].values():
             require_same(peers[0], run, lambda each: {"env": each.env, **each.protocol})
         if seeds := groups[run.task][run.method]:
-            shared = [key for key in run.settings if key.startswith("model.") and key in seeds[0].settings]
-            require_same(seeds[0], run, lambda each, keys=shared: {key: each.settings[key] for key in keys})
+            require_same(seeds[0], run, lambda each: each.recipe)
+            for other in (each for each in seeds if same_budget and not (each.has_ended_early or run.has_ended_early)):
+                require_same(other, run, lambda each: {"steps": each.settings["steps"]})
             require(seeds[-1].seed != run.seed, f"{seeds[-1].folder} and {run.folder} would count as one seed twice")
         seeds.append(run)
     return groups
@@ -100,18 +109,44 @@ def group(runs: Sequence[Run]) -> Groups:
 
 def require_same(first: Run, second: Run, aspect: Any) -> None:
     one, other = aspect(first), aspect(second)
-    for key in one | other:
-        require(
-            one.get(key) == other.get(key),
+    for key in differences(one, other):
+        raise InputError(
             f"cannot pool {first.folder} ({key} = {one.get(key)}) with {second.folder} ({other.get(key)}): "
-            "report on each apart",
+            "report on each apart"
         )
 
 
-def _read(directory: RunDirectory) -> Run:
-    settings = flatten(upgrade_settings(load_yaml(directory.stored_config() or "", directory.config)))
-    rows, summary = read_rows(directory.metrics)[0], directory.read_summary()
+def _shapes_the_result(key: str) -> bool:
+    is_protocol = key.startswith("data.env_kwargs")  # compared over the whole task, with its defaults filled in
+    return (affects_learning(key) and not is_protocol) or key in ("trainer.devices", "trainer.num_nodes")
+
+
+def _run_folders(root: Path, troubles: dict[Path, str]) -> Iterator[Path]:
+    """It follows links, and enters no folder twice."""
+    seen: dict[Path, Path] = {}
+    for text, folders, files in os.walk(root, followlinks=True):
+        folder = Path(text)
+        if (first := seen.setdefault(folder.resolve(), folder)) != folder:
+            troubles[folder], folders[:] = f"it is the same folder as {first}", []
+            continue
+        folders[:] = sorted(set(folders) - {"mlartifacts"}, key=lambda name: ((folder / name).is_symlink(), name))
+        for path in (folder / name for name in files):
+            if not path.exists():
+                troubles[path] = "it is a broken link"
+            elif path.match("seed-*.log") and not path.with_suffix("").exists():
+                troubles[path.with_suffix("")] = "it failed to start"
+        if "config.yaml" in files and holds_run(folder):
+            yield folder
+        elif {"summary.json", "metrics.jsonl"} <= set(files):
+            troubles[folder] = "its config.yaml is missing, or has lost its first line"
+
+
+def _read(directory: RunDirectory, root: Path) -> Run:
+    settings, summary = directory.read_settings(), directory.read_summary()
+    rows = read_rows(directory.metrics, strict=True)[0]
     require(rows, "it has logged nothing yet")
-    task, method = directory.place_in_sweep or (folder_name(settings["data.env"]), directory.path.resolve().name)
-    is_finished = summary.get("finished", False)
-    return Run(directory.path, task, method, settings, rows, is_finished)
+    require(rows := saved_rows(rows, directory.metrics, summary), "it has saved nothing yet")
+    name = directory.path.relative_to(root).as_posix() if directory.path != root else root.resolve().name
+    place = place_in_sweep(Path(os.path.abspath(directory.path)))  # noqa: PTH100 (a link goes by its own name)
+    task, method = place or (folder_name(settings["data.env"]), name)
+    return Run(directory.path, task, method, settings, rows, summary, is_finished(summary, settings, rows))

@@ -59,8 +59,8 @@ AGGREGATES = {"Mean": mean, "Capped mean": capped_mean, "Median": median, "Inter
 def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Estimate] | None:
     """Over the steps that all seeds cover, so that no seed drops out of the mean."""
     curves = [curve for run in runs if (curve := run.curve(metric))]
-    steps = np.unique([step for curve in curves for step in curve])
-    steps = steps[[all(min(curve) <= step <= max(curve) for curve in curves) for step in steps]] if curves else steps
+    start, end = max(map(min, curves), default=0), min(map(max, curves), default=0)
+    steps = np.unique([step for curve in curves for step in curve if start <= step <= end])
     if not len(steps):
         return None
     steps = steps[np.unique(np.linspace(0, len(steps) - 1, CURVE_POINTS).round().astype(int))]

@@ -46,11 +46,13 @@ class AtariTask:
         self._protocol = _checked_protocol(kwargs)
         evaluation_epsilon = self._protocol.pop("evaluation_epsilon")  # all else is the emulator's
         shape = (self._protocol["img_height"], self._protocol["img_width"], 1)
+        num_actions = len(self.make_vector(1, 1).ale.get_action_set())
         self.spec = EnvSpec(
             parts=(Part("pixels", shape, "uint8", (255.0,)),),
-            num_actions=len(self.make_vector(1, 1).ale.get_action_set()),
+            num_actions=num_actions,
             evaluation_epsilon=evaluation_epsilon,
             protocol=self._protocol,
+            spaces={"observation": f"grey frames {shape}", "action": f"{num_actions} actions"},
         )
 
     def make(self, seeds: Sequence[int], cores: int) -> Environments:

@@ -27,7 +27,7 @@ class GymTask:
     def __init__(self, name: str, kwargs: dict[str, Any], use_subprocesses: bool) -> None:
         self._name, self._kwargs, self._use_subprocesses = name, kwargs, use_subprocesses
         with _make_packed(name, kwargs) as env:
-            self.spec = EnvSpec(env.parts, env.num_actions, protocol=kwargs)
+            self.spec = EnvSpec(env.parts, env.num_actions, protocol=kwargs, spaces=env.spaces)
             self._is_grid_world = isinstance(env.env, VisitCounter)
             self._can_render = "rgb_array" in env.metadata.get("render_modes", ())
 

@@ -1,5 +1,6 @@
 """From any Gymnasium observation space to typed parts, and from its observations to rows of bytes."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import getitem
@@ -39,6 +40,10 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         self._leaves = list(_leaves(env.observation_space, ()))
         require(self._leaves, "its observations hold no numbers")
         self.parts = tuple(leaf.part for leaf in self._leaves)
+        whole: Any = env.observation_space
+        named = {".".join(map(str, path)): reduce(getitem, path, whole) for path, _, _ in self._leaves}
+        self.spaces = {f"observation {name}".strip(): _in_words(space) for name, space in named.items()}
+        self.spaces["action"] = _in_words(env.action_space)
         self.action_space = spaces.Discrete(self.num_actions)
         self.observation_space = spaces.Box(0, 255, (sum(part.num_bytes for part in self.parts),), np.uint8)
 
@@ -57,6 +62,18 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
                 raise ValueError("an observation is not finite")
             pieces.append(value.astype(part.dtype, copy=False).reshape(part.shape).tobytes())
         return np.frombuffer(b"".join(pieces), np.uint8)
+
+
+def _in_words(space: gym.Space[Any]) -> str:
+    """Unlike its repr, this is the same in every version of Gymnasium, and leaves out no bound."""
+    words = [type(space).__name__, str(space.shape), str(space.dtype)]
+    for name in ("n", "nvec", "start", "low", "high"):
+        if hasattr(space, name):
+            values = np.ravel(getattr(space, name)).astype(float)
+            values = values[:1] if (values == values[0]).all() else values
+            shown = ", ".join(f"{each:.9g}" for each in values[:8])
+            words.append(f"{name} {shown}" + f", ... (checksum {zlib.crc32(values.tobytes()):x})" * (len(values) > 8))
+    return " ".join(words)
 
 
 def _leaves(space: gym.Space[Any], path: tuple[Any, ...]) -> Iterator[Leaf]:

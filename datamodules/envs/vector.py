@@ -1,12 +1,14 @@
 """The one stepping convention that every adapter follows."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
 
 from ...errors import RunError
+from ..signals import Abandoned, waiting_for_environments
 from ..spec import Array
 from .visits import Visits
 
@@ -63,13 +65,17 @@ class Environments:
         return sum(counters, Counter())
 
     def close(self) -> None:
-        self._vector.close()
+        with suppress(Abandoned), waiting_for_environments():
+            self._vector.close()
+        self._kill_workers()
 
-    def _failure(self, error: Exception) -> RunError:
-        # A pool that has lost a worker raises again on close, so end the others here.
+    def _kill_workers(self) -> None:
         for worker in getattr(self._vector, "processes", ()):
             worker.kill()
             self._vector.closed = True
+
+    def _failure(self, error: Exception) -> RunError:
+        self._kill_workers()  # a pool that has lost one raises again on close
         if isinstance(error, EOFError | ConnectionError) and self._vector.closed:
             return RunError(f"{self._name} failed: its worker process died")
         return RunError(f"{self._name} failed: {type(error).__name__}: {error}")

@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import torch
 from mlflow import MlflowClient
 
+from explore57.app.command_line import CommandLine
 from explore57.app.exported import ExportedPolicy
 from explore57.app.fit import FitCLI
+from explore57.app.presets import METHODS, TASKS
 from explore57.callbacks.checkpointing import read_checkpoint
 
 from support import TINY_FLAGS, contents, curve, example, summary
@@ -119,6 +122,23 @@ def test_e3b_from_the_manual_trains_and_continues_as_the_preset_does(command):
     assert read_checkpoint(Path("mine/checkpoints/last.ckpt"))["state_dict"]["episodic.sums"][1] > 300
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("task", TASKS)
+def test_presets_mean_the_same_in_any_order(task, method):
+    one, other = (CommandLine(f"--config {a} --steps 5 --config={b}".split()) for a, b in permutations([task, method]))
+    assert one.presets == other.presets == {"task": task, "method": method}
+    assert sorted(one.words) == sorted(other.words)
+    assert one.words[:-4] == other.words[:-4]  # the task's, before the method and the flag
+
+
+def test_the_opening_lines_name_the_task_the_method_and_the_encoders(command):
+    flags = [*FIT, "--config=no-bonus", "--config=minigrid", "--config=demo", "--evaluation.episodes=0"]
+    for printed in (command(*flags, "--steps=100"), command("fit", "--run_dir=run", "--steps=200")):
+        assert "Task demo, method no-bonus: lifelong novelty none, episodic novelty none" in printed.out
+        assert "direction (categories, 1): FlatEncoder; observation image (grid, 7x7x3): GridEncoder" in printed.out
+    assert curve("run", "curiosity/reward") == [(100, 0), (200, 0)]
+
+
 def test_a_file_builds_on_the_base_that_it_names():
     Path("configs").mkdir()
     Path("configs/common.yaml").write_text("base: demo\nsteps: 7\ndata: {warmup: 5}\n")
@@ -194,6 +214,8 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatc
         (["--config", "atari", "--data.env_kwargs", "{sticky: 1}"], "repeat_action_probability"),
         (["--model.episodic", "rare_pixels"], "needs observations that are images"),
         (["--config", "loop.yaml"], "loop.yaml is its own base"),
+        (["--config", "atari", "--config", "minigrid"], "are both task presets"),
+        (["--config", "rnd", "--config", "no-bonus"], "are both method presets"),
         (["--config", "atary"], "Did you mean atari"),
         (["--config", "repeated.yaml"], "the key data is repeated"),
         (["--config", "misspelt.yaml"], "batchsize"),

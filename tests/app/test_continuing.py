@@ -1,32 +1,43 @@
 """Whatever stopped a run, the same command continues it."""
 
-import errno
+import resource
 import shutil
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import torch
+from lightning.pytorch import Callback
 from mlflow import MlflowClient
 
+from explore57.app.fit import FitCLI
 from explore57.callbacks.checkpointing import read_checkpoint
 
-from support import TINY_FLAGS, contents, curve, finish, launch, summary, wait_until
+from support import TINY_FLAGS, contents, curve, finish, fork, join, launch, summary, wait_until
 
 FIT = ["fit", *TINY_FLAGS, "--run_dir", "run"]
 CHECKPOINT = Path("run/checkpoints/last.ckpt")
+
+
+class SaveAndQuit(Callback):
+    def on_train_start(self, trainer, pl_module):
+        trainer.save_checkpoint("again.ckpt")
+        raise InterruptedError
 
 
 def test_three_restarts_restore_everything_and_draw_one_curve(command, store):
     fit = [*FIT, "--data.capacity", 600, "--reporting.every", 100]
     for steps in (300, 700, 1000):
         command(*fit, "--steps", steps)
-        saved = read_checkpoint(CHECKPOINT)
-        command(*fit, "--steps", steps)  # with nothing left to do, it saves what it loaded
-        again = read_checkpoint(CHECKPOINT)
+        saved, cli = read_checkpoint(CHECKPOINT), FitCLI([*map(str, fit[1:]), "--steps=2000"])
+        cli.trainer.callbacks[:] = [SaveAndQuit()]
+        with pytest.raises(InterruptedError):
+            cli.trainer.fit(cli.model, cli.datamodule, ckpt_path=CHECKPOINT)
+        again = read_checkpoint(Path("again.ckpt"))
         torch.testing.assert_close(again["state_dict"], saved["state_dict"], rtol=0, atol=0)
         torch.testing.assert_close(again["optimizer_states"][0]["state"], saved["optimizer_states"][0]["state"])
         torch.testing.assert_close(again["IterableDataModule"], saved["IterableDataModule"], rtol=0, atol=0)
@@ -56,54 +67,29 @@ def test_a_moved_run_continues_by_its_folder_alone(command):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("CartPole-v1", "run.planted:CartPole-v1"),
-        ("explore57.modules.curiosity.CalibratedByol", "run.planted.Method"),
-        ("callbacks: null", "callbacks: [run.planted.Callback]"),
-    ],
+    ("key", "value"), [("model.network.state", 32), ("data.env", "Acrobot-v1"), ("seed_everything", 1)]
 )
-def test_code_that_came_with_a_run_is_never_run(command, old, new):
-    command(*FIT, "--steps", 20)
-    Path("run/planted.py").write_text("open('ran', 'w')")
-    config, checkpoint = Path("run/config.yaml"), read_checkpoint(CHECKPOINT)
-    checkpoint["explore57"]["config"] = checkpoint["explore57"]["config"].replace(old, new)
-    torch.save(checkpoint, CHECKPOINT)
-    for subcommand in ("test", "fit"):
-        assert "which came with the run" in command(subcommand, "--run_dir", "run", status=2).err
-    config.write_text(config.read_text().replace(old, new))
-    assert "which came with the run" in command("fit", "--run_dir", "run", status=2).err
-    assert not Path("ran").exists()
-
-
-def test_a_users_own_module_may_lie_in_the_run_directory_if_they_name_it(command):
-    Path("beside_the_run.py").write_text("")
-    for steps in (20, 40):
-        command(*FIT, "--run_dir", ".", "--data.env", "beside_the_run:CartPole-v1", "--steps", steps)
-    assert summary(".")["env_steps"] == 40
-
-
-@pytest.mark.parametrize(("key", "value"), [("model.network.state", 32), ("data.env", "Acrobot-v1")])
-def test_another_network_or_environment_is_refused(command, key, value):
+def test_another_network_environment_or_seed_is_refused(command, key, value):
     command(*FIT, "--steps", 100)
     before = contents("run")
-    assert key in command(*FIT, f"--{key}", value, status=2).err
+    message = command(*FIT, f"--{key}", value, status=2).err
+    assert key in message
+    assert "--run_dir DIR` alone" in message
     assert contents("run") == before
 
 
-def test_a_full_disk_leaves_the_last_checkpoint_and_its_replay(command, monkeypatch):
+def test_a_full_disk_leaves_the_last_checkpoint_and_its_replay(command):
     fit = [*FIT, "--data.capacity", 200]
     command(*fit, "--steps", 200)
 
-    def fill_disk(checkpoint, file):
-        file.write(b"half a checkpoint")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patched:
-        patched.setattr(torch, "save", fill_disk)
-        assert "No space left" in command(*fit, "--steps", 800, status=1).err
-    command(*fit, "--steps", 200)
-    assert summary("run")["env_steps"] == 200
+    assert CHECKPOINT.stat().st_size > 100_000
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    output = join(fork(*fit, "--steps", 800, prepare=limit), 1)
+    assert "explore57: stopped: cannot save to run/checkpoints: File too large" in output
+    assert "Traceback" not in output
+    assert curve("run", "train/updates")[-1][0] == 200
+    command(*fit, "--steps", 400)
+    assert summary("run")["env_steps"] == 400
     assert len(list(Path("run/replay").iterdir())) == 1
 
 

@@ -99,7 +99,7 @@ def test_an_episodic_bonus_of_ones_own_is_one_state_on_two_ranks_that_keep_their
     Path("wide.py").write_text(
         "from explore57.app.main import main\n"
         "from explore57.datamodules import ranks\n"
-        "ranks.usable_cores = lambda: 6\n"
+        "ranks.usable_cores = lambda: 4\n"
         "main()\n"
     )
     monkeypatch.delenv("OMP_NUM_THREADS")
@@ -109,7 +109,7 @@ def test_an_episodic_bonus_of_ones_own_is_one_state_on_two_ranks_that_keep_their
     assert torch.equal(first["weights"]["episodic.sums"], second["weights"]["episodic.sums"])
     transitions = sum((~np.load(path)["steps"]["first"]).sum() for path in Path("run/replay").iterdir())
     assert first["weights"]["episodic.sums"][1] == pytest.approx(transitions, rel=0.02)
-    assert first["hardware"] == second["hardware"] == (3, 1, 3)
+    assert first["hardware"] == second["hardware"] == (2, 1, 2)
 
 
 def test_two_tasks_with_slurms_variables_share_one_run(store):
@@ -141,3 +141,13 @@ def test_a_rank_that_dies_ends_the_job(store, victim):
     assert time.monotonic() - start < 60
     assert process.returncode != 0
     assert "another rank has died" in output or "terminated with code -9" in output, output
+
+
+def test_ranks_on_one_machine_use_only_loopback(store):
+    process = launch(*FIT, *TWO, "--steps", "1e9", "--reporting.every", 500)
+    wait_until(lambda: curve("run", "replay/steps") or process.poll() is not None)
+    ranks = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+    sockets = [each for rank in ranks for each in rank.net_connections()]
+    process.terminate()
+    finish(process, status=143)
+    assert {address.ip for each in sockets for address in (each.laddr, each.raddr) if address} == {"127.0.0.1"}

@@ -9,24 +9,29 @@ import pytest
 import yaml
 
 from explore57.app.report.statistics import AGGREGATES, estimate
-from explore57.app.run_directory import CONFIG_HEADER
+from explore57.trust import CONFIG_HEADER
 
 from support import contents
 
 REPORT = ["report", "runs", "--out", "report"]
 
 
-def write_run(place, seed, returns, *, env="CartPole-v1", env_kwargs=None, finished=True, model=None):
+def write_run(
+    place, seed, returns, *, env="CartPole-v1", env_kwargs=None, finished=True, model=None, changes=(), **more
+):
     folder = Path("runs", place, f"seed-{seed}")
     folder.mkdir(parents=True)
-    settings = {"seed_everything": seed, "steps": 30_000, "data": {"env": env, "env_kwargs": env_kwargs}}
+    settings = {"seed_everything": seed, "steps": 10_000 * len(returns), "data": {"env": env, "env_kwargs": env_kwargs}}
+    settings |= more if finished else {"steps": 30_000}
     (folder / "config.yaml").write_text(CONFIG_HEADER + yaml.safe_dump(settings | {"model": model or {"x": 1}}))
     rows = [
         {"step": 10_000 * index, "eval/return_mean": score, "eval/success_rate": float(score > 0)}
         for index, score in enumerate(returns, start=1)
     ]
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    (folder / "summary.json").write_text(json.dumps({"finished": finished}))
+    (folder / "summary.json").write_text(
+        json.dumps({"finished": finished, "env_steps": 10_000 * len(returns), "changes": changes})
+    )
     return folder
 
 
@@ -81,6 +86,11 @@ def test_intervals_match_a_slow_stratified_bootstrap(name):
         ("Freeway/rnd", {"env_kwargs": {"repeat_action_probability": 0.25}}, "repeat_action_probability = 0.0"),
         ("Venture/default", {"env": "ALE/Venture-v5", "env_kwargs": {"frameskip": 2}}, "frameskip = 4"),
         ("Freeway/default", {"model": {"x": 2}}, "model.x = 1"),
+        ("Freeway/default", {"model": {"x": 1, "lifelong": {"class_path": "Rnd"}}}, "model.lifelong.class_path = None"),
+        ("Freeway/default", {"data": {"env": "ALE/Freeway-v5", "replay_ratio": 16}}, "data.replay_ratio = None"),
+        ("Freeway/default", {"trainer": {"devices": 2}}, "trainer.devices = None"),
+        ("Freeway/default", {"steps": 9000}, "steps = 10000"),
+        ("Freeway/default", {"changes": [{"step": 5, "setting": "data.capacity", "from": 1}]}, "was 1 until step 5"),
     ],
 )
 def test_unlike_runs_are_not_pooled_and_the_old_report_stays(command, place, other, message):
@@ -110,3 +120,39 @@ def test_mlflows_copy_of_a_config_is_no_run(command):
     copy.parent.mkdir(parents=True)
     copy.write_text(config.read_text())
     assert "Flagged" not in command(*REPORT).out
+
+
+def test_a_seed_that_was_solved_early_pools_with_those_that_used_the_budget(command):
+    write_run("maze/default", 0, [1], steps=30_000)
+    write_run("maze/default", 1, [0, 0, 0])
+    assert "| 1 of 2 | 10k, >30k |" in command(*REPORT).out
+
+
+def test_folders_of_one_name_stay_apart_and_links_are_followed_once(command):
+    for seed, name in enumerate(["baseline", "tuned", "linked"]):
+        write_run(name, seed, [seed]).rename(f"runs/{name}/run")
+    Path("runs/linked").symlink_to(Path("runs/linked").rename("elsewhere").resolve())
+    for name, target in [("again", "tuned"), ("loop", "."), ("broken", "nowhere")]:
+        Path("runs", name).symlink_to(target)
+    table = command(*REPORT).out
+    assert [(row["method"], row["final_return"]) for row in read_csv("runs.csv")] == [
+        ("baseline/run", "0"),
+        ("tuned/run", "1"),
+        ("linked/run", "2"),
+    ]
+    assert "runs/again: it is the same folder as runs/tuned" in table
+    assert "runs/broken: it is a broken link" in table
+
+
+def test_only_saved_points_count_and_only_the_last_steps_evaluation_is_final(command):
+    killed, unevaluated = (write_run(f"maze/{name}", 0, [0, 0, 5]) for name in ("killed", "unevaluated"))
+    (killed / "summary.json").write_text('{"finished": false, "env_steps": 20000}')
+    (unevaluated / "summary.json").write_text('{"finished": true, "env_steps": 35000}')
+    command(*REPORT)
+    assert [(row["solved_at"], row["final_return"]) for row in read_csv("runs.csv")] == [("", ""), ("30000", "")]
+
+
+def test_a_game_outside_the_aggregates_is_named(command):
+    for place in ("Freeway/default", "Freeway/rnd", "Venture/default"):
+        write_run(place, 0, [1], env=f"ALE/{place.partition('/')[0]}-v5")
+    assert "Venture/default/seed-0: not in the Atari aggregates" in command(*REPORT).out

@@ -33,10 +33,27 @@ def test_a_sweep_outlasts_a_failure_skips_what_is_finished_and_feeds_a_report(co
     assert contents(folder) == before
     command(*sweep, "--steps", 200, "--index", 0)
     assert summary(folder / "default/seed-3")["env_steps"] == 200
+    assert "(steps = 200) with" in command("report", "out", "--out", "report", status=2).err
+    command(*sweep, "--steps", 200, "--envs", "toy_envs:Counter-v0", "--methods", "default")
 
     table = command("report", "out", "--out", "report").out
     assert "| rnd | 2 of 2 | 100, 100 |" in table
     assert "seed-4: it failed to start" in table
+
+
+def test_a_sweep_relabels_no_run_after_an_edit(command):
+    sweep = [*SWEEP, "--methods", "mine.yaml", "--steps", 100]
+    Path("mine.yaml").write_text("data: {max_epsilon: 0.5, bandit_window: 9}")
+    command(*sweep)
+    before = contents("out/CartPole-v1/mine/seed-0")
+    for text, flags, message in [
+        ("data: {max_epsilon: 0.2, bandit_window: 9}", [], "trained with data.max_epsilon = 0.5, not 0.2"),
+        ("data: {max_epsilon: 0.5}", [], "trained with data.bandit_window = 9, not 160"),
+        ("data: {max_epsilon: 0.5, bandit_window: 9}", ["--steps", 50], "has trained for 100 steps"),
+    ]:
+        Path("mine.yaml").write_text(text)
+        assert message in command(*sweep, *flags, status=2).err
+    assert contents("out/CartPole-v1/mine/seed-0") == before
 
 
 def test_a_signal_saves_the_running_and_starts_no_more(store):

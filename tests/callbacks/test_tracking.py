@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -5,23 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from mlflow import MlflowClient
 
-from explore57.callbacks.metrics_file import MetricsFile
-from explore57.files import read_rows
+from explore57.callbacks.mlflow_store import sqlite_uri
 
-from support import TINY_FLAGS, contents, curve, finish, free_port, launch, summary, wait_until
+from support import TINY_FLAGS, contents, curve, finish, free_port, launch, summary, tracked, wait_until
 
-
-def test_half_a_line_and_replayed_steps_leave_the_record_whole():
-    path = Path("metrics.jsonl")
-    MetricsFile(path).log_metrics({"x": 1}, step=10)
-    path.write_text(path.read_text() + '{"step": 20, "x"')
-    assert len(read_rows(path)[0]) == 1
-    restarted = MetricsFile(path)
-    for step in (5, 10, 15):
-        restarted.log_metrics({"x": 2}, step=step)
-    assert curve(".", "x") == [(10, 1), (15, 2)]
+FIT = ["fit", *TINY_FLAGS, "--reporting.every=50", "--run_dir=run"]
 
 
 def test_telemetry_is_off_before_mlflow_loads(monkeypatch):
@@ -80,3 +72,63 @@ def test_training_outlasts_a_lost_server_and_no_point_or_password_goes_astray(st
     assert "MLflow failed" in output
     assert "hunter2" not in output
     assert not any(b"hunter2" in content for content in contents(".").values())
+
+
+def is_whole(store, folder):
+    return tracked(store, folder, "train/updates") == curve(folder, "train/updates") != []
+
+
+@pytest.mark.parametrize("deleted", ["experiment", "run"])
+def test_what_was_deleted_in_mlflow_blocks_no_point(command, store, deleted):
+    command(*FIT, "--steps=100")
+    client = MlflowClient(store)
+    run = client.get_run(summary("run")["mlflow_run_id"]).info
+    client.delete_run(run.run_id) if deleted == "run" else client.delete_experiment(run.experiment_id)
+    command(*FIT, "--steps=200")
+    assert is_whole(store, "run")
+    assert client.get_run(summary("run")["mlflow_run_id"]).info.lifecycle_stage == "active"
+
+
+def test_an_unwritable_artifact_location_blocks_no_point_and_the_advice_works(command, store, caplog):
+    Path("mlartifacts").write_text("in the way")
+    command(*FIT, "--steps=100")
+    client, run_id = MlflowClient(store), summary("run")["mlflow_run_id"]
+    assert is_whole(store, "run")
+    assert (client.get_run(run_id).info.status, client.get_run(run_id).data.params["steps"]) == ("FINISHED", "100")
+    assert "failed to take the config and videos" in caplog.text
+    assert "run the same command" in caplog.text
+    Path("mlartifacts").unlink()
+    command(*FIT, "--steps=100")
+    assert [each.path for each in client.list_artifacts(run_id)] == ["config.yaml"]
+
+
+def test_names_that_mlflow_refuses_arrive_under_the_nearest_that_it_takes(command, store):
+    command(*FIT, "--steps=100", "--trainer.callbacks=probes.OddNames")
+    assert is_whole(store, "run")
+    metrics = MlflowClient(store).get_run(summary("run")["mlflow_run_id"]).data.metrics
+    assert metrics | {"gain _dB_": 1, "gain _dB__": 2, "up": 3, "logged/time": 4, "x" * 240: 5} == metrics
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_keeps_its_artifacts(command, monkeypatch, tmp_path, carry):
+    Path("old").mkdir()
+    monkeypatch.chdir(Path(shutil.move("mlflow.db", "old")).parent)
+    command(*FIT, "--steps=100")
+    monkeypatch.chdir(carry(tmp_path / "old", tmp_path / "new 100%20?"))
+    command(*FIT, "--steps=100", "--run_dir=other")
+    shutil.rmtree(tmp_path / "old", ignore_errors=True)
+    client = MlflowClient(sqlite_uri(Path("mlflow.db").resolve()))
+    for folder in ("run", "other"):
+        assert [each.path for each in client.list_artifacts(summary(folder)["mlflow_run_id"])] == ["config.yaml"]
+
+
+def test_a_copied_run_becomes_a_run_of_its_own_and_a_moved_one_stays_itself(command, store):
+    command(*FIT, "--steps=100")
+    original = summary("run")["mlflow_run_id"]
+    shutil.copytree("run", "copy")
+    command("fit", "--run_dir=copy", "--steps=300")
+    shutil.move("run", "moved")
+    command("fit", "--run_dir=moved", "--steps=200")
+    assert summary("copy")["mlflow_run_id"] != summary("moved")["mlflow_run_id"] == original
+    assert is_whole(store, "copy")
+    assert is_whole(store, "moved")
