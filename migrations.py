@@ -18,6 +18,8 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
         model["network"]["fourier_features"] = model["network"].pop("waves")
         if "familiar_share" in model:
             model["reward_floor"] = model.pop("familiar_share")
+        if "data" in settings:
+            settings["data"] |= {"env_format": 2, "action_bins": 3}
         for flag in list(filter(DROPPED_FLAGS.fullmatch, settings.get("trainer", {}))):
             del settings["trainer"][flag]
     return settings

@@ -29,6 +29,11 @@ def holds_run(folder: Path) -> bool:
     return config.is_file() and config.read_text("utf-8-sig", errors="replace").startswith(CONFIG_HEADER)
 
 
+def _wrappers_in(settings: Any) -> Any:
+    data = settings.get("data") if isinstance(settings, dict) else None
+    return data.get("wrappers") if isinstance(data, dict) else None
+
+
 class ImportGuard:
     """While it is entered, nothing is imported from a run's folder, or from beside a file that it distrusts.
 
@@ -52,7 +57,8 @@ class ImportGuard:
         self._folders.append((folder.parent if folder.name == "checkpoints" else folder).resolve())
         if Path.cwd() in folder.parents:
             self._folders.append(Path(folder.relative_to(Path.cwd()).parts[0]).resolve())
-        for name in re.findall(r"'(?:class_path|env)': '(\w+)[.:]", repr(settings)):  # some run as they are imported
+        names = re.findall(r"'(?:class_path|env)': '(\w+)[.:]", repr(settings))
+        for name in names + re.findall(r"'(\w+)[.:]\w", repr(_wrappers_in(settings))):  # some run as they are imported
             require(name not in sys.stdlib_module_names, f"{source} names Python's own module {name}")
         for named in set(MODULE_NAMED.findall(repr(settings))):
             folders = None

@@ -31,9 +31,10 @@ def opening(action: str, presets: dict[str, str], agent: Agent, data: IterableDa
 def closing(folder: Path, summary: dict[str, Any], rows: list[dict[str, Any]], page: str | None) -> str:
     lines = [f"Saved at {summary['env_steps']:,} steps, after {summary['train_seconds']:.0f} s."]
     if last := next((row for row in reversed(rows) if "eval/episodes" in row), None):
+        success = f", success in {last['eval/success_rate']:.0%} of" if "eval/success_rate" in last else " over"
         lines.append(
-            f"Last evaluation, at {last['step']:,} steps: return {last['eval/return_mean']:.4g}, "
-            f"success in {last['eval/success_rate']:.0%} of {last['eval/episodes']:.0f} episodes."
+            f"Last evaluation, at {last['step']:,} steps: "
+            f"return {last['eval/return_mean']:.4g}{success} {last['eval/episodes']:.0f} episodes."
         )
     if not summary["finished"]:
         lines.append(f"Continue:  explore57 fit --run_dir {shlex.quote(str(folder))}")

@@ -1,6 +1,7 @@
 """The LightningCLI that the subcommands read their settings with."""
 
 import logging
+import re
 import warnings
 from argparse import ArgumentError
 from pathlib import Path
@@ -34,9 +35,14 @@ DEFAULTS = {
     "trainer.devices": 1,
     "trainer.max_epochs": -1,
     "trainer.enable_model_summary": False,
+    "data.env_subprocesses": None,  # not in Python, where a worker would run an unguarded script again
     "model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"},
     "model.encoder": {"class_path": "explore57.modules.networks.encoders.Encoder"},
 }
+PARSER_DETAILS = re.compile(  # the lines about types that bury the cause in its messages
+    r"\n *(Does not validate|Subtypes:|Errors:|- Expected a <class 'NoneType'>|Given value type:).*"
+    r"|Type .* expects a function or a callable class: "
+)
 REFUSED_BY_THE_COMMAND: dict[str, tuple[list[object], str]] = {
     **REFUSED,
     "num_sanity_val_steps": ([0], "there is no validation loop to try"),
@@ -58,7 +64,8 @@ class Explore57CLI(LightningCLI):
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*LeafSpec|GPU available but not used")
-        set_parsing_settings(docstring_parse_attribute_docstrings=True, instantiate_subclass_spec_in_any=False)
+        explains = any(re.match(r"-h$|--.*help|--print_config", word) for word in arguments)  # which takes a second
+        set_parsing_settings(docstring_parse_attribute_docstrings=explains, instantiate_subclass_spec_in_any=False)
         self.command = CommandLine(arguments)
         with ImportGuard(map(str, self.command.settings)) as self._guard:
             try:
@@ -92,6 +99,8 @@ class Explore57CLI(LightningCLI):
 
     def parse(self, arguments: list[str], stored: dict[str, Any] | None = None) -> Namespace:
         """The command line, over a run's `stored` settings if there are any."""
+        if stored and any(word.startswith("--data.wrappers+") for word in arguments):  # they restate the run's list
+            stored = stored | {"data": stored["data"] | {"wrappers": None}}
         first = ["--config", yaml.safe_dump(stored, sort_keys=False)] if stored else []
         config = self.parser.parse_args(with_own_defaults([*first, *arguments]))
         # Parsing lets null pass for any setting, and for a whole group.
@@ -109,7 +118,7 @@ class Explore57CLI(LightningCLI):
     def dump(self, config: Namespace) -> str:
         config = config.clone()
         config.pop("inherit")  # it says how to read a command, and nothing about the run
-        return str(self.parser.dump(config, skip_unset=False))
+        return str(self.parser.dump(config, skip_unset=False, skip_validation=True))
 
     def read_stored(self, text: str, source: Path) -> dict[str, Any]:
         stored = upgrade_settings(load_yaml(text, source))
@@ -133,7 +142,7 @@ class Explore57CLI(LightningCLI):
         require(type(config.seed_everything) is int, "seed_everything must be a number")
         refuse_flags(config.trainer.as_dict(), REFUSED_BY_THE_COMMAND)
         self.config_init, plain = self.parser.instantiate(config), load_yaml(self.dump(config))
-        data = config.data.as_dict() | {"steps": config.steps, "seed": config.seed_everything}
+        data = plain["data"] | {"steps": config.steps, "seed": config.seed_everything}
         self.datamodule = IterableDataModule(replay_dir=self.replay_dir, **data)
         self.model = agent = Agent.from_plain(self.datamodule.spec, plain["model"])
         chosen, schedule = plain.get("optimizer"), plain.get("lr_scheduler")
@@ -168,4 +177,4 @@ def _as_input_error(error: BaseException) -> InputError:
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, InputError):
         cause = cause.__cause__
-    return cause or InputError(str(error))
+    return cause or InputError(PARSER_DETAILS.sub("", str(error)))

@@ -17,6 +17,6 @@ def run(arguments: list[str]) -> int:
     require(out.suffix == ".pt", f"{out} must end in .pt")  # which also keeps it off every file of a run
     with output_file(out) as file:
         score = cli.evaluate(cli.config.episodes)
-        write_policy(file, cli.model, cli.datamodule.settings, score)
+        write_policy(file, cli.model, cli.datamodule, score)
     print(json.dumps(score))
     return 0

@@ -66,6 +66,7 @@ class FitCLI(Explore57CLI):
             self._saved_settings = self._flat(
                 self.parse([], self.read_stored(self._saved_config, directory.checkpoint))
             )
+            self.config.data.env_format = self._saved_settings["data.env_format"]
             require_same_run(self._saved_settings, self._flat(self.config))
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -190,7 +191,7 @@ class FitCLI(Explore57CLI):
     def _on_saved(self, summary: dict[str, Any]) -> None:
         self._summary, self._saved_config, self._changes = summary, self._config, []
         self.directory.describe(self._config, summary)
-        if not self.trainer.should_stop:
+        if not (self.trainer.should_stop or self.datamodule.has_one_instance):
             video, map_file = self.directory.media_files(summary["env_steps"])
             self._recording.on_saved(self.directory.path, self.config.data.env, video, map_file)
 

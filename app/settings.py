@@ -8,13 +8,14 @@ Settings = dict[str, Any]
 
 # These shape the weights, or the meaning of what replay holds.
 FIXED = ("model.", "optimizer", "lr_scheduler", "seed_everything", "data.env_kwargs", "data.sequence_", "data.burn_in")
-FIXED_KEYS = ("data.env", "data.priority_exponent")
+FIXED_KEYS = ("data.env", "data.wrappers", "data.action_bins", "data.priority_exponent")
 ADVICE = "`explore57 fit --run_dir DIR` alone continues it with its own settings; for others, choose another run_dir"
-STOPPING_RULES = ("evaluation.stop_at_success", "trainer.callbacks")
+MECHANICS = ("data.env_subprocesses", "data.success_return", "data.env_format")
+STOPPING_RULES = ("evaluation.stop_at_success", "data.success_return", "trainer.callbacks")
 
 
 def affects_learning(key: str) -> bool:
-    return key.startswith(("data.", "model.", "optimizer", "lr_scheduler")) and key != "data.env_subprocesses"
+    return key.startswith(("data.", "model.", "optimizer", "lr_scheduler")) and key not in MECHANICS
 
 
 def differences(before: Settings, after: Settings) -> list[str]:

@@ -8,7 +8,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from ..callbacks.checkpointing import read_checkpoint
 from ..callbacks.episode_metrics import EpisodeMetrics
-from ..datamodules.envs.atari import human_normalized
+from ..datamodules.envs.atari import has_human_score, human_normalized
 from ..datamodules.module import TEST
 from ..datamodules.trainer_flags import COMPUTE_DTYPES
 from ..errors import require
@@ -54,11 +54,14 @@ class TrainedCLI(Explore57CLI):
     def evaluate(self, episodes: int) -> dict[str, Any]:
         Range(1).check(episodes=episodes)
         data, env = self.datamodule, self.config.data.env
-        metrics = EpisodeMetrics(self.model.num_arms, self.model.device)
+        metrics = EpisodeMetrics(data)
         for ended in data.play(episodes, self.arm, TEST):
             metrics.update(ended)
         results: dict[str, Any] = metrics.overall() | {"episodes": episodes}
-        if (normalized := human_normalized(env, results["return_mean"])) is not None:
-            results["human_normalized"] = normalized
+        for name in [name for name in results if name.startswith("info/")]:
+            results.setdefault("info", {})[name.removeprefix("info/")] = results.pop(name)
+        if has_human_score(env, data.spec.protocol):
+            results["human_normalized"] = human_normalized(env, results["return_mean"])
         protocol = {"env": env, "epsilon": data.spec.evaluation_epsilon, **data.spec.protocol}
+        protocol |= {"wrappers": data.settings.wrappers} if data.settings.wrappers else {}
         return results | {"arm": self.arm, "env_steps": data.env_steps, "protocol": protocol}

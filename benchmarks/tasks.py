@@ -93,6 +93,6 @@ class Lock(gym.Env[np.int64, np.int64]):
         return np.int64(self._entered), self._reward * is_open, is_open, False, {}
 
 
-gym.register("Maze-v0", Maze, max_episode_steps=200)
-gym.register("NoisyTv-v0", NoisyTv, max_episode_steps=200)
-gym.register("Lock-v0", Lock, max_episode_steps=100)
+gym.register("Maze-v0", Maze, max_episode_steps=200, reward_threshold=1)
+gym.register("NoisyTv-v0", NoisyTv, max_episode_steps=200, reward_threshold=1)
+gym.register("Lock-v0", Lock, max_episode_steps=100, reward_threshold=1)

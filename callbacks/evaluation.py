@@ -1,5 +1,6 @@
 """Evaluation during training: the bandit's best arm, on fresh episodes."""
 
+import logging
 from contextlib import closing, suppress
 from typing import Any
 
@@ -14,6 +15,7 @@ from .episode_metrics import EpisodeMetrics
 from .graceful_stop import is_interrupted
 
 CONFIRMATION_EPISODES = 100
+log = logging.getLogger(__name__)
 
 
 @checked
@@ -23,8 +25,8 @@ class Evaluation(Callback):
     Args:
         every: Environment steps between evaluations.
         episodes: Episodes of each evaluation, over all ranks. 0 turns it off.
-        stop_at_success: End the run once this share of episodes has a positive return, first in an
-            evaluation and then in 100 more episodes.
+        stop_at_success: End the run once this share of episodes succeeds, first in an evaluation and then in
+            100 more episodes.
     """
 
     def __init__(self, every: Count = 20_000, episodes: CountOrZero = 10, stop_at_success: Share | None = None) -> None:
@@ -39,6 +41,8 @@ class Evaluation(Callback):
             return
         _call_hooks(trainer, "on_validation_start", "on_validation_epoch_start")
         results = self._play(trainer, self._episodes, EVALUATION)
+        if results and "success_rate" not in results and self._stop_at_success is not None and not self._latest[0]:
+            log.warning("No episode reported is_success. For stop_at_success to act, set --data.success_return.")
         if self._is_solved(results):
             results = self._play(trainer, CONFIRMATION_EPISODES, CONFIRMATION)
         if results:
@@ -67,7 +71,7 @@ class Evaluation(Callback):
     def _play(self, trainer: Trainer, episodes: int, purpose: int) -> dict[str, float] | None:
         """None if a signal cut it short: the episodes that end first are no fair sample."""
         data = data_of(trainer)
-        metrics, arm = EpisodeMetrics(data.bandit.num_arms, data.ranks.device), data.bandit.best_arm
+        metrics, arm = EpisodeMetrics(data), data.bandit.best_arm
         with closing(data.play(episodes, arm, purpose)) as playing:
             while not is_interrupted(trainer):
                 ended: list[Episode] | None = []  # if it is abandoned, the next poll ends the loop on all ranks

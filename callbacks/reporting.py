@@ -7,6 +7,7 @@ import psutil
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from ..datamodules.envs.crafter import crafter_score
 from ..ranges import Count, checked
 from .base import data_of, has_passed, log_metrics
 from .episode_metrics import EpisodeMetrics
@@ -49,7 +50,8 @@ class Reporting(Callback):
             return
         metrics = {f"train/{name}": value for name, value in self._episodes.overall().items()}
         metrics |= self._episodes.by_arm()
-        metrics |= {f"exploration/{name}": value for name, value in data.discoveries.metrics().items()}
+        found = data.discoveries.metrics() | crafter_score(data.settings.env, data.discoveries.infos.means())
+        metrics |= {f"exploration/{name}": value for name, value in found.items()}
         if self._diagnostics:
             means = data.ranks.sum(torch.stack(self._diagnostics).mean(0) / trainer.world_size).tolist()
             metrics |= dict(zip(self._names, means, strict=True))
@@ -65,7 +67,7 @@ class Reporting(Callback):
 
     def _begin_interval(self, trainer: Trainer) -> None:
         data = data_of(trainer)
-        self._episodes = EpisodeMetrics(data.bandit.num_arms, data.ranks.device)
+        self._episodes = EpisodeMetrics(data)
         self._diagnostics: list[torch.Tensor] = []
         self._start_steps, self._start_time = data.env_steps, time.monotonic()
 

@@ -8,6 +8,7 @@ from .bandit import ArmChooser, Bandit
 from .discoveries import fingerprints
 from .dithering import EpsilonGreedy
 from .envs.task import Task
+from .envs.vector import Environments
 from .plan import Plan
 from .protocols import PolicySource
 from .replay.chunks import Chunks, blank_steps, compress
@@ -37,8 +38,13 @@ class Collector:
         self.actor = Actor(
             envs, policy, EpsilonGreedy(epsilon, settings.max_repeat), ArmChooser(bandit, len(lanes)), rng
         )
-        self._lanes = lanes
+        self._lanes, self._rng, self._was_lent = lanes, rng, False
         self._observations = np.zeros((len(lanes), settings.period, task.spec.observation_bytes), np.uint8)
+
+    def lend_environments(self, seeds: list[int]) -> Environments:
+        """Their training episodes are cut off, and new ones begin with the next round."""
+        self.actor.envs.seeds, self._was_lent = seeds, True
+        return self.actor.envs
 
     def prepare(self) -> None:
         """Take the learner's weights for the next round. Call it from the learner's thread."""
@@ -47,6 +53,9 @@ class Collector:
 
     def collect(self, length: int, first_key: int) -> tuple[Chunks, Findings]:
         """Play `length` steps. Only a run's last chunks may be shorter than the others."""
+        if self._was_lent:
+            self.actor.envs.seeds, self._was_lent = draw_seeds(self._rng, len(self._lanes)), False
+            self.actor.restart()
         scalars, episodes = blank_steps(self._observations.shape[:2]), list[Episode]()
         columns = [self._observations, *(scalars[name] for name in Steps._fields[1:])]
         for time in range(length):

@@ -1,4 +1,4 @@
-"""How much of its world a run has seen, and when it was first rewarded."""
+"""How much of its world a run has seen, when it was first rewarded, and what it has achieved."""
 
 import functools
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .spec import Array
+from .steps import InfoSums
 
 SKETCH_SIZE = 4096  # counts are exact up to this, and good to about 2% beyond
 
@@ -28,7 +29,8 @@ def _multipliers(count: int) -> Array:
 class Discoveries:
     """Counts distinct observations in bounded memory, from how densely their smallest hashes lie."""
 
-    def __init__(self, hashes: Sequence[int] = (), first_reward_step: int | None = None) -> None:
+    def __init__(self, hashes: Sequence[int] = (), first_reward_step: int | None = None, infos: Any = ()) -> None:
+        self.infos = InfoSums(infos)  # over all training episodes
         self._smallest: Array = np.unique(np.array(hashes, np.uint64))[:SKETCH_SIZE]
         self._first_reward_step = first_reward_step
 
@@ -37,7 +39,11 @@ class Discoveries:
         self._first_reward_step = self._first_reward_step or reward_step
 
     def state_dict(self) -> dict[str, Any]:
-        return {"hashes": self._smallest.tolist(), "first_reward_step": self._first_reward_step}
+        return {
+            "hashes": self._smallest.tolist(),
+            "first_reward_step": self._first_reward_step,
+            "infos": dict(self.infos),
+        }
 
     def metrics(self) -> dict[str, float]:
         count: float = len(self._smallest)

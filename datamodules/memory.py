@@ -1,6 +1,7 @@
 """How much memory a rank may fill, and the refusal of sizes beyond it."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -9,6 +10,14 @@ from ..errors import require
 HEADROOM = 0.8  # saving copies the new chunks, and allocators waste some
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+class Footprint(NamedTuple):
+    """What the agent needs in order to train."""
+
+    state_size: int
+    step_bytes: int = 0  # for each step of a batch
+    fixed_bytes: int = 0  # beyond what it holds already
 
 
 def memory_limit() -> int:

@@ -1,7 +1,7 @@
 """The data module: it wires collectors to replay on each rank, and keeps their state."""
 
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, cast
@@ -56,7 +56,8 @@ class IterableDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.settings = DataSettings(env=env, env_kwargs=env_kwargs, **settings)
-        self.task = open_task(env, env_kwargs or {}, self.settings.env_subprocesses)
+        names = "env", "env_kwargs", "env_subprocesses", "wrappers", "action_bins", "env_format", "success_return"
+        self.task = open_task(**{name: getattr(self.settings, name) for name in names})
         self.spec = self.task.spec
         self.clock, self.discoveries = Clock(), Discoveries()
         self.archive: Archive | None = None
@@ -67,6 +68,11 @@ class IterableDataModule(LightningDataModule):
     def env_steps(self) -> int:
         """Steps collected so far, over all ranks and restarts."""
         return self.clock.env_steps
+
+    @property
+    def has_one_instance(self) -> bool:
+        """Whether no second instance may be open beside the first, as with a robot or a simulator on a fixed port."""
+        return self.plan.num_envs == 1 and self.task.may_be_exclusive
 
     def connect(self, trainer: Trainer, agent: PolicySource) -> None:
         """Plan for this trainer and agent, or refuse them. It starts no environment and writes nothing."""
@@ -94,6 +100,7 @@ class IterableDataModule(LightningDataModule):
         sampling_rng, acting_rng = self.rng(TRAINING).spawn(2)
         rngs = enumerate(acting_rng.spawn(plan.collectors))
         with waiting_for_environments():
+            self.task.statistics = self.ranks.gather(self.task.statistics)[0]
             collectors = [Collector(index, plan, self.task, self.agent, self.bandit, rng) for index, rng in rngs]
         is_whole = self.archive and self._saved_replay and not self.archive.lost
         stored = self.env_steps if is_whole else int(self.ranks.totals(replay.num_steps)[0])
@@ -118,7 +125,9 @@ class IterableDataModule(LightningDataModule):
         """Evaluate this rank's share of `episodes`, yielding those that ended every few steps."""
         if share := len(self.ranks.share(episodes)):
             rng = self.rng(purpose)
-            with closing(self.task.make(draw_seeds(rng, min(share, MAX_EVALUATION_ENVS)), self.ranks.cores)) as envs:
+            seeds = draw_seeds(rng, 1 if self.has_one_instance else min(share, MAX_EVALUATION_ENVS))
+            lent = self.has_one_instance and self._is_fitting and self.rounds.collectors[0].lend_environments(seeds)
+            with nullcontext(lent) if lent else closing(self.task.make(seeds, self.ranks.cores)) as envs:
                 yield from play_episodes(self.evaluator(envs, arm, rng), share, show_progress=self.ranks.index == 0)
 
     def evaluator(self, envs: Environments, arm: int, rng: np.random.Generator, *, with_novelty: bool = False) -> Actor:
@@ -143,6 +152,7 @@ class IterableDataModule(LightningDataModule):
             "num_envs": self.plan.num_envs,
             "bandit": self.bandit.history,
             "discoveries": self.discoveries.state_dict(),
+            "wrapper_statistics": self.task.statistics,
             "replay": self.archive.save() if self.archive else None,
         }
 
@@ -151,8 +161,10 @@ class IterableDataModule(LightningDataModule):
         self.bandit.history = []
         self.bandit.record(state_dict["bandit"])
         self._saved_replay = state_dict["replay"]
+        if "wrapper_statistics" in state_dict:  # format 2 has none
+            self.task.statistics = state_dict["wrapper_statistics"]
         self.settings = replace(self.settings, num_envs=self.settings.num_envs or state_dict["num_envs"])
         self._make_plan()
 
     def _make_plan(self) -> None:
-        self.plan = Plan(self.settings, self.ranks, self.spec, self.agent.state_size, isinstance(self.task, AtariTask))
+        self.plan = Plan(self.settings, self.ranks, self.spec, self.agent.footprint, isinstance(self.task, AtariTask))

@@ -3,7 +3,7 @@
 import math
 
 from ..errors import require
-from .memory import require_fit, spare_bytes
+from .memory import Footprint, require_fit, spare_bytes
 from .ranks import Ranks
 from .settings import DataSettings
 from .spec import EnvSpec
@@ -14,13 +14,14 @@ MIN_EMULATORS, MAX_EMULATORS = 32, 256  # more act faster, but each takes a tent
 STEPS_PER_EMULATOR = 27_000  # each should have time for the longest episode
 MIN_EMULATORS_PER_COLLECTOR = 16  # with fewer, reading the weights costs more than using them
 GPU_COLLECTORS = 4
-GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 
 
 class Plan:
     """Building it refuses sizes that cannot work."""
 
-    def __init__(self, settings: DataSettings, ranks: Ranks, spec: EnvSpec, state_size: int, is_emulator: bool) -> None:
+    def __init__(
+        self, settings: DataSettings, ranks: Ranks, spec: EnvSpec, agent: Footprint, is_emulator: bool
+    ) -> None:
         self.settings, self.ranks = settings, ranks
         emulators = min(max(settings.steps // (STEPS_PER_EMULATOR * ranks.count), MIN_EMULATORS), MAX_EMULATORS)
         self.num_envs = settings.num_envs or (emulators if is_emulator else DEFAULT_ENVS)
@@ -43,7 +44,9 @@ class Plan:
         )
         spare = spare_bytes(ranks.on_this_node)
         self.replay_bytes = spare * ranks.count
-        bytes_per_step = SCALARS.itemsize + 2 * state_size / settings.period
+        bytes_per_step = SCALARS.itemsize + 2 * agent.state_size / settings.period
         require_fit("capacity", settings.capacity, bytes_per_step, self.replay_bytes)
-        bytes_per_trained_step = spec.observation_bytes + GRU_BYTES_PER_UNIT * state_size
-        require_fit("batch_size", settings.batch_size, settings.sequence_length * bytes_per_trained_step, spare)
+        on_host = ranks.device.type == "cpu"  # a GPU's own memory is not checked
+        self.sequence_bytes = settings.window_length * (2 * spec.observation_bytes + on_host * agent.step_bytes)
+        self.fixed_bytes = on_host * agent.fixed_bytes + 2 * self.num_envs * settings.period * spec.observation_bytes
+        require_fit("batch_size", settings.batch_size, self.sequence_bytes, max(0, spare - self.fixed_bytes))

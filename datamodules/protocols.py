@@ -4,6 +4,7 @@ from typing import Protocol
 
 from torch import nn
 
+from .memory import Footprint
 from .spec import Array
 from .steps import Steps
 
@@ -24,5 +25,8 @@ class Policy(Protocol):
 class PolicySource(Protocol):
     num_arms: int
     state_size: int
+
+    @property
+    def footprint(self) -> Footprint: ...
 
     def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> Policy: ...

@@ -27,10 +27,13 @@ class Actor:
     ) -> None:
         self.envs, self.policy, self.dither = envs, policy, dither
         self._choose_arms, self._rng = choose_arms, rng
-        self.timestep = envs.reset()
-        self.action: Array = np.zeros(envs.count, np.int64)
-        self.lengths = np.zeros(envs.count, np.int64)
-        self.scores = np.zeros(envs.count)
+        self.restart()
+
+    def restart(self) -> None:
+        self.timestep = self.envs.reset()
+        self.action: Array = np.zeros(self.envs.count, np.int64)
+        self.lengths = np.zeros(self.envs.count, np.int64)
+        self.scores = np.zeros(self.envs.count)
 
     def step(self) -> tuple[Steps[Array], dict[int, Episode]]:
         """Act on the newest observations. Returns their record, and by environment the episodes that have now ended."""
@@ -40,13 +43,14 @@ class Actor:
         q_values, novelty = self.policy(step, arms)
         self.action = self.dither(q_values, now.first, self._rng)
         now = self.timestep = self.envs.step(self.action)
-        self.scores = (self.scores + now.reward) * ~now.first
+        self.scores = (self.scores + now.score) * ~now.first
         self.lengths = (self.lengths + 1) * ~now.first
-        ended = {
-            int(env): Episode(float(self.scores[env]), int(self.lengths[env]), int(arms[env]))
-            for env in np.flatnonzero(now.last)
-        }
+        ended = {int(env): self._episode(int(env), int(arms[env])) for env in np.flatnonzero(now.last)}
         return step._replace(novelty=novelty), ended
+
+    def _episode(self, env: int, arm: int) -> Episode:
+        score, info = float(self.scores[env]), {} if self.timestep.numbers is None else dict(self.timestep.numbers[env])
+        return Episode(score, int(self.lengths[env]), arm, self.envs.is_success(score, info), info)
 
 
 def play_episodes(actor: Actor, episodes: int, *, show_progress: bool = False) -> Generator[list[Episode]]:

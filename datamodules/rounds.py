@@ -99,6 +99,7 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
         shared = [findings for rank in by_rank for findings in rank]
         self.bandit.record((episode.arm, episode.score) for findings in shared for episode in findings.episodes)
         for findings in shared:
+            self.discoveries.infos.add(findings.episodes)
             self.discoveries.add(findings.fingerprints, self.clock.env_steps if findings.is_rewarded else None)
         # How well observations compress shows only now, and changes as the agent gets further.
         capacity = min(self.plan.settings.steps, self.plan.settings.capacity)

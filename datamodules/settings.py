@@ -1,7 +1,10 @@
 """The settings under `--data`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
+
+import gymnasium as gym
 
 from ..errors import require
 from ..ranges import Count, CountOrZero, Positive, Range, Share, checked
@@ -41,13 +44,21 @@ class ReplaySettings:
 @dataclass(frozen=True, kw_only=True)
 class CollectingSettings:
     env: str = "CartPole-v1"
-    """A Gymnasium id with discrete actions, or `module:Id` for one of your own."""
+    """A Gymnasium id, or `module:Id` for one of your own."""
     env_kwargs: dict[str, Any] | None = None
     """Arguments of the environment. On Atari, changes to Agent57's protocol."""
+    wrappers: list[Callable[[gym.Env], gym.Wrapper]] | None = None
+    """Gymnasium wrappers by `class_path` and `init_args`, from the inside out."""
+    action_bins: Annotated[int, Range(2)] = 3
+    """The values, evenly spaced from bound to bound, that each axis of a continuous action may take."""
+    success_return: float | None = None
+    """The return at which an episode succeeds. By default the environment decides."""
+    env_format: Literal[2, 3] = 3
+    """The rules by which spaces get their encoders. A stored run keeps the ones that it began with."""
     num_envs: Count | None = None
     """Environments on each rank. By default 16; on Atari 32 to 256, the more the longer the budget."""
-    env_subprocesses: bool = False
-    """Give each Gymnasium environment a process. It pays only for slow ones."""
+    env_subprocesses: bool | None = False
+    """Give each Gymnasium environment a process. With null, only slow ones get one."""
     max_epsilon: Share = 0.1
     """The share of random actions in the most random environment."""
     min_epsilon: Positive = 0.005

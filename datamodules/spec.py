@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..errors import require
 
 Array = NDArray[Any]
-PartKind = Literal["pixels", "grid", "categories", "vector"]
+PartKind = Literal["pixels", "planes", "grid", "categories", "vector"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Part:
     """One leaf of an observation space.
 
     Attributes:
-        kind: Which encoder reads it. Pixels and grids are [height, width, channels]; the others are flat.
+        kind: Which encoder reads it. Pixels, planes (small pictures) and grids are [height, width, channels]; the
+            others are flat.
         scale: The number of categories of each channel (grid) or entry (categories), or else the
             magnitude to divide by.
     """
@@ -34,6 +35,15 @@ class Part:
     @property
     def num_bytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class Packing:
+    """What an environment's spaces leave open."""
+
+    action_bins: int = 3
+    env_format: int = 3
+    has_action_mask: bool = False  # then the last part has a byte for each action, which is 1 if it is legal
 
 
 @dataclass(frozen=True)
@@ -50,11 +60,13 @@ class EnvSpec:
     evaluation_epsilon: float = 0.0
     protocol: dict[str, Any] = field(default_factory=dict)
     spaces: dict[str, str] = field(default_factory=dict)
+    packing: Packing = Packing()
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "EnvSpec":
         parts = (Part(p["kind"], tuple(p["shape"]), p["dtype"], tuple(p["scale"])) for p in plain["parts"])
-        return cls(tuple(parts), plain["num_actions"], plain["evaluation_epsilon"], plain["protocol"], plain["spaces"])
+        fields: dict[str, Any] = plain | {"parts": tuple(parts), "packing": Packing(**plain["packing"])}
+        return cls(**fields)
 
     def require_spaces_of(self, trained: "EnvSpec") -> None:
         """Weights and replay would be misread under any other."""
@@ -64,6 +76,10 @@ class EnvSpec:
         require(
             list(trained.spaces) == list(self.spaces), "the parts of the observation space have changed their order"
         )
+
+    def legal_actions(self, observation: Any) -> Any:
+        """[..., actions] from rows [..., bytes], or None if all are always legal."""
+        return observation[..., -self.num_actions :] != 0 if self.packing.has_action_mask else None
 
     @property
     def observation_bytes(self) -> int:

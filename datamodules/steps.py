@@ -1,5 +1,6 @@
 """The record of a step, from acting through replay to the loss."""
 
+from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +39,24 @@ class Batch(NamedTuple):
 
 
 class Episode(NamedTuple):
-    score: float  # undiscounted extrinsic return
+    score: float  # the environment's own return, undiscounted
     length: int
     arm: int
+    is_success: bool | None
+    info: dict[str, float]  # the numbers in its last step's
+
+
+class InfoSums(dict[str, list[float]]):
+    """For each number in `info`: its sum over the episodes that have it, and how many do."""
+
+    def add(self, episodes: Iterable[Episode]) -> None:
+        for name, value in (item for episode in episodes for item in episode.info.items()):
+            total, count = self.get(name, (0.0, 0))
+            self[name] = [total + value, count + 1]
+
+    def means(self, *others: "InfoSums") -> dict[str, float]:
+        pooled = (self, *others)
+        sums = {
+            name: np.sum([each[name] for each in pooled if name in each], 0) for name in sorted(set().union(*pooled))
+        }
+        return {name: float(total / count) for name, (total, count) in sums.items()}

@@ -83,7 +83,7 @@ class Agent(ActingModel, LightningModule):
         with ImportGuard() as guard:
             guard.distrust(Path(checkpoint_path), config)
             if data := config.get("data"):
-                spec = changes.pop("spec", None) or open_task(data["env"], data["env_kwargs"] or {}).spec
+                spec = changes.pop("spec", None) or open_task(data["env"], data["env_kwargs"], env_format=2).spec
             else:
                 spec = changes.pop("spec", EnvSpec.from_plain(own["spec"]))
             agent = cls.from_plain(spec, config["model"], **changes)
@@ -118,7 +118,7 @@ class Agent(ActingModel, LightningModule):
         return {"loss": update.loss, "update": apply_to_collection(update, Tensor, Tensor.detach)}
 
     def on_test_epoch_start(self) -> None:
-        self._tested = EpisodeMetrics(self.num_arms, self.device)
+        self._tested = EpisodeMetrics(data_of(self.trainer))
 
     def test_step(self, episodes: list[Episode]) -> None:
         self._tested.update(episodes)

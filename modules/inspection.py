@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..datamodules.envs.observations import PackedEnv
+from ..datamodules.envs.packed import PackedEnv
 from ..datamodules.spec import Array
 from ..datamodules.steps import Steps, between
 from ..errors import require
@@ -31,23 +31,25 @@ def inspect_episode(
     agent: "Agent",
     env: gym.Env[Any, Any],
     observations: Sequence[Any],
-    actions: Sequence[int],
+    actions: Sequence[Any],
     rewards: Sequence[float],
+    infos: Sequence[dict[str, Any]] = (),
 ) -> Inspection:
-    """From an episode's first observations in `env`, and the actions and rewards between them."""
-    packed = PackedEnv(env)
-    require(packed.parts == agent.spec.parts, "the agent was trained on other observations than this environment's")
+    """From an episode's first observations in `env`, and the actions and rewards between them.
+
+    `infos`, one for each observation, are read for their action masks.
+    """
+    packed = PackedEnv(env, agent.spec.packing)
+    require(
+        packed.env_spec.parts == agent.spec.parts, "the agent was trained on other observations than this environment's"
+    )
     require(len(observations) == len(actions) + 1 == len(rewards) + 1, "give one action and one reward for each step")
     policy, steps = agent.make_policy(1, with_novelty=True), list[Steps[Array]]()
-    for observation, action, reward in zip(observations, [packed.first_action, *actions], [0, *rewards], strict=True):
-        row = (
-            packed.pack(observation),
-            action - packed.first_action,
-            np.float32(reward),
-            np.float32(0),
-            not steps,
-            False,
-        )
+    indices = [0, *map(packed.index, actions)]
+    for observation, action, reward, info in zip(
+        observations, indices, [0, *rewards], infos or [{}] * len(indices), strict=True
+    ):
+        row = packed.pack(observation, info), action, np.float32(reward), np.float32(0), not steps, False
         step = Steps(*(np.array([value]) for value in row))
         steps.append(step._replace(novelty=policy(step, np.zeros(1, np.int64))[1]))
     return inspect_steps(agent, steps, np.zeros((1, agent.state_size)))

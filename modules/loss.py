@@ -40,7 +40,8 @@ def compute_update(agent: "Agent", batch: Batch, burn_in: int) -> Update:
         losses["world_model"], uncertainty, _ = surprise = agent.lifelong(rollout)
 
     rewards = agent.reward(next_steps, surprise)
-    transitions = Transitions(rollout.action, torch.stack(rewards[:2], dim=-1), next_steps.terminal, valid)
+    legal = agent.spec.legal_actions(steps.observation)
+    transitions = Transitions(rollout.action, torch.stack(rewards[:2], dim=-1), next_steps.terminal, valid, legal)
     q_taken = select(q[:, :-1], rollout.action)
     td_errors = q_taken - agent.targets(q_online=q.detach(), q_target=q_target, steps=transitions)  # [B, T, 2, arms]
     squared = td_errors.square().mean(-1) * batch.weight[:, None, None]

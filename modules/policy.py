@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 
-from ..datamodules.memory import require_fit, spare_bytes
+from ..datamodules.memory import Footprint, require_fit, spare_bytes
 from ..datamodules.spec import Array, EnvSpec
 from ..datamodules.steps import Steps
 from .cuda_graphs import GraphedStep
@@ -22,7 +23,9 @@ from .settings import ActingSettings
 from .targets import SplitTargets
 
 EPISODIC = {"first_visit": FirstVisit, "nearest_neighbours": NearestNeighbours, "rare_pixels": RarePixels, "none": None}
+BYTES_PER_Q_VALUE = 32  # in both networks, in their mixes and in the targets
 BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
+GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -52,6 +55,31 @@ class ActingModel(nn.Module):
         dimensions = EpisodicDimensions(InverseDynamics.FEATURES, settings.episodic_memory, spec)
         self.episodic = new_episodic(dimensions).requires_grad_(False) if new_episodic else None
 
+    @cached_property
+    def footprint(self) -> Footprint:
+        weights, kept = list(self.q_network.parameters()), dict[int, int]()
+
+        def keep(tensor: Tensor) -> Tensor:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor
+
+        def bytes_kept(steps: int) -> int:
+            kept.clear()
+            blank = torch.zeros(1, steps, self.spec.observation_bytes, dtype=torch.uint8, device=weights[0].device)
+            deepcopy(self.q_network).eval().embed(blank)  # a copy, as an encoder may keep statistics
+            return sum(kept.values())
+
+        with (
+            torch.random.fork_rng([]),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            saved_tensors_hooks(keep, lambda tensor: tensor),
+        ):
+            activations = bytes_kept(3) - bytes_kept(2)
+        q_values = 2 * self.num_arms * self.spec.num_actions
+        step_bytes = 2 * activations + GRU_BYTES_PER_UNIT * self.state_size + BYTES_PER_Q_VALUE * q_values
+        return Footprint(self.state_size, step_bytes, (BYTES_PER_WEIGHT - 8) * sum(map(torch.numel, weights)))
+
     def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> "Policy":
         """Policies that act at the same time on a GPU each need a `stream` of their own."""
         return Policy(self, num_envs, with_novelty or self.settings.network.reads_rewards, stream)
@@ -63,7 +91,7 @@ class Policy:
     def __init__(self, model: ActingModel, num_envs: int, with_novelty: bool, stream: int) -> None:
         settings, betas = model.settings, model.targets.betas
         self._dtype, self._device = model.compute_dtype, betas.device
-        self._prior, self._mixed = model.prior, model.targets.mixed
+        self._prior, self._mixed, self._spec = model.prior, model.targets.mixed, model.spec
         self._network, self._projection = deepcopy(model.q_network), deepcopy(model.inverse_dynamics.projection)
         for weight in self._network.parameters():
             weight.data = weight.data.to(self._dtype)
@@ -128,7 +156,7 @@ class Policy:
             if self._prior:
                 q = q + self._prior(step.observation[:, None])
         self._state.copy_(latest_state(beliefs))
-        return self._mixed(q)[self._envs, 0, arm], step.novelty
+        return self._mixed(q, self._spec.legal_actions(step.observation[:, None]))[self._envs, 0, arm], step.novelty
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False)

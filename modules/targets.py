@@ -41,6 +41,7 @@ class Transitions(NamedTuple):
     reward: Tensor  # [B, T, 2] extrinsic, then intrinsic
     terminal: Tensor  # [B, T]
     valid: Tensor  # [B, T] false from an episode's last state to the next one's first
+    legal: Tensor | None = None  # [B, T + 1, A] in each state, where the environment has an action mask
 
 
 class SplitTargets(nn.Module):
@@ -53,28 +54,31 @@ class SplitTargets(nn.Module):
         self.register_buffer("betas", family.betas(), persistent=False)
         self.register_buffer("gammas", family.gammas(), persistent=False)
 
-    def mixed(self, q: Tensor) -> Tensor:
-        """What each arm is greedy in: [B, T, 2, arms, A] to [B, T, arms, A]."""
+    def mixed(self, q: Tensor, legal: Tensor | None = None) -> Tensor:
+        """What each arm is greedy in: [B, T, 2, arms, A] to [B, T, arms, A], and -inf unless `legal`."""
         extrinsic, intrinsic = q.unbind(2)
         transformed = self.backup.mix == "transformed"
-        return mix(extrinsic=extrinsic, intrinsic=intrinsic, beta=self.betas[:, None], transformed=transformed)
+        values = mix(extrinsic=extrinsic, intrinsic=intrinsic, beta=self.betas[:, None], transformed=transformed)
+        if legal is None:
+            return values
+        return values.masked_fill((~legal & legal.any(-1, keepdim=True)).unsqueeze(2), -torch.inf)  # padding has none
 
     def forward(self, *, q_online: Tensor, q_target: Tensor, steps: Transitions) -> Tensor:
         """Targets [B, T, 2, arms], from both networks' values [B, T + 1, 2, arms, A]."""
-        mixed = self.mixed(q_online[:, 1:])
+        mixed = self.mixed(q_online, steps.legal)[:, 1:]
         q = h_inverse(q_target) if self.backup.rescale else q_target
         returns = self.returns(greedy(mixed), mixed=mixed, q=q[:, 1:], steps=steps)
         # The gap is widened in the units in which the heads are added. In any others, the best action could change.
         if self.backup.mix == "transformed":
-            return h(returns - self._gap_share(q, q_target, steps.action))
-        return (h(returns) if self.backup.rescale else returns) - self._gap_share(q_target, q_target, steps.action)
+            return h(returns - self._gap_share(q, q_target, steps))
+        return (h(returns) if self.backup.rescale else returns) - self._gap_share(q_target, q_target, steps)
 
-    def _gap_share(self, q: Tensor, q_target: Tensor, action: Tensor) -> Tensor | float:
+    def _gap_share(self, q: Tensor, q_target: Tensor, steps: Transitions) -> Tensor | float:
         """Advantage learning's share of the gap in `q` between the target network's best action and the one taken."""
         if not self.backup.advantage_learning:
             return 0.0
-        best = (greedy(self.mixed(q_target[:, :-1])).unsqueeze(2) * q[:, :-1]).sum(-1)
-        return self.backup.advantage_learning * (best - select(q[:, :-1], action))
+        best = (greedy(self.mixed(q_target, steps.legal)[:, :-1]).unsqueeze(2) * q[:, :-1]).sum(-1)
+        return self.backup.advantage_learning * (best - select(q[:, :-1], steps.action))
 
     def returns(self, policy: Tensor, *, mixed: Tensor, q: Tensor, steps: Transitions) -> Tensor:
         """Those of the greedy `policy` [B, T, arms, A], from unscaled values `q` of the states reached."""

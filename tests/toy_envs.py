@@ -166,5 +166,12 @@ class Edited(Noise):
         self.observation_space, self.action_space = eval(os.environ["SPACES"], vars(spaces) | {"np": np})
 
 
-for env_class in (Edited, Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
-    gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=20 if env_class is Corridor else None)
+class Unbounded(Counter):
+    def __init__(self):
+        super().__init__()
+        self.action_space = spaces.Box(-np.inf, np.inf, (2,))
+
+
+for env_class in (Edited, Unbounded, Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
+    limit = 20 if env_class is Corridor else None
+    gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=limit, reward_threshold=1)

@@ -49,6 +49,7 @@ class Run:
     def protocol(self) -> dict[str, Any]:
         prefix = "data.env_kwargs."
         changes = {key.removeprefix(prefix): value for key, value in self.settings.items() if key.startswith(prefix)}
+        changes |= {"success_return": self.settings.get("data.success_return")}
         return (AGENT57_PROTOCOL if is_atari(self.env) else {}) | changes
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ...datamodules.envs.atari import human_normalized, is_atari, reference_scores
+from ...datamodules.envs.atari import has_human_score, human_normalized
 from ...datamodules.spec import Array
 from .runs import Groups, Run, require_same
 
@@ -72,7 +72,7 @@ def atari_aggregates(groups: Groups) -> tuple[list[str], dict[str, dict[str, Est
     """The games that every method has finished, and each method's human-normalised aggregates over them."""
     scored: dict[str, dict[str, list[Run]]] = {}
     runs = [run for methods in groups.values() for seeds in methods.values() for run in seeds]
-    runs = [run for run in runs if is_atari(run.env) and reference_scores(run.env) and np.isfinite(run.final_return)]
+    runs = [run for run in runs if has_human_score(run.env, run.protocol) and np.isfinite(run.final_return)]
     for run in runs:
         require_same(runs[0], run, lambda each: {"steps": each.settings["steps"], **each.protocol})
         scored.setdefault(run.method, {}).setdefault(run.task, []).append(run)

@@ -40,6 +40,8 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _solving(runs: Sequence[Run], criterion: Criterion) -> list[str]:
+    if not any(run.curve(criterion.metric) for run in runs):
+        return [""] * 4
     steps, seeds, later = [run.solved_at(criterion) for run in runs], [], []
     for run, solved in zip(runs, steps, strict=True):
         seed = _count(solved) if math.isfinite(solved) else f">{_count(run.env_steps)}"

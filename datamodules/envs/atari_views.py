@@ -1,4 +1,4 @@
-"""What ale-py's vector environment lacks: a screen in colour, the RAM, and a single environment's interface."""
+"""What ale-py's vector environment lacks: a screen in colour, the RAM, game modes, and a plain interface."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from ale_py import ALEInterface, roms
 from ale_py.vector_env import AtariVectorEnv
+from PIL import Image
 
 from ..spec import Array
 
@@ -35,6 +36,41 @@ class TwinCamera:
 
     def room(self) -> int | None:
         return None if self._room_byte is None else int(self._emulator.getRAM()[self._room_byte])
+
+
+class SingleAtari(gym.Wrapper[Array, int, Any, Any]):
+    """The protocol around ale-py's single environment. Gymnasium's AtariPreprocessing has no RAM, and needs OpenCV."""
+
+    EMULATOR = ("mode", "difficulty", "repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
+
+    def __init__(self, name: str, protocol: dict[str, Any], **more: Any) -> None:
+        settings = {key: protocol[key] for key in self.EMULATOR if key in protocol}
+        super().__init__(gym.make(name, obs_type="ram", frameskip=1, disable_env_checker=True, **settings, **more))
+        self._protocol, self._shows_ram = protocol, protocol.get("obs_type") == "ram"
+        self._screen = self.get_wrapper_attr("ale").getScreenGrayscale
+        if not self._shows_ram:
+            self.observation_space = gym.spaces.Box(0, 255, (protocol["img_height"], protocol["img_width"]), np.uint8)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        ram, _ = self.env.reset(seed=seed)
+        for _ in range(self.np_random.integers(max(self._protocol["noop_max"], 1))):
+            ram = self.env.step(0)[0]
+        return ram if self._shows_ram else self._shrunk([self._screen()]), {}
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        total, screens = 0.0, []
+        for frames_left in reversed(range(self._protocol["frameskip"])):
+            ram, reward, terminated, truncated, _ = self.env.step(action)
+            total += float(reward)
+            if not self._shows_ram and (frames_left < 2 or terminated or truncated):
+                screens.append(self._screen())
+            if terminated or truncated:
+                break
+        return ram if self._shows_ram else self._shrunk(screens), total, terminated, truncated, {}
+
+    def _shrunk(self, screens: list[Array]) -> Array:
+        size = self._protocol["img_width"], self._protocol["img_height"]
+        return np.asarray(Image.fromarray(np.maximum.reduce(screens)).resize(size, Image.Resampling.BOX))
 
 
 class PlainAtari(gym.Env[Array, int]):

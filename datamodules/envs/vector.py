@@ -7,18 +7,22 @@ from typing import Any, NamedTuple, Protocol
 import gymnasium as gym
 import numpy as np
 
-from ...errors import RunError
+from ...errors import InputError, RunError
 from ..signals import Abandoned, waiting_for_environments
 from ..spec import Array
+from .isolation import WorkerError
+from .scoring import SuccessRule
 from .visits import Visits
 
 
 class Timestep(NamedTuple):
     observation: Array  # [envs, bytes] uint8
     reward: Array  # [envs]
+    score: Array  # [envs] the reward before any wrapper
     first: Array  # [envs] this observation comes from a reset, not from a transition
     last: Array  # [envs] the episode ends here, by either cause
     terminal: Array  # [envs] it ends for good, not by a time limit
+    numbers: Any = None  # [envs] of (name, value) pairs, from the `info` where an episode ends
 
 
 class Camera(Protocol):
@@ -36,29 +40,39 @@ class Environments:
     """A vector of environments. The step after `last` ignores its action and resets."""
 
     def __init__(
-        self, name: str, vector: gym.vector.VectorEnv[Any, Any, Any], seeds: Any, *, counts_visits: bool = False
+        self,
+        name: str,
+        vector: gym.vector.VectorEnv[Any, Any, Any],
+        seeds: Any,
+        is_success: SuccessRule,
+        *,
+        counts_visits: bool = False,
     ) -> None:
-        self.count = vector.num_envs
-        self._name, self._vector, self._seeds, self._counts_visits = name, vector, seeds, counts_visits
+        self.count, self.seeds, self.is_success = vector.num_envs, seeds, is_success
+        self._name, self._vector, self._counts_visits = name, vector, counts_visits
         self._ended = np.zeros(self.count, bool)
 
     def reset(self) -> Timestep:
         try:
-            observation, _ = self._vector.reset(seed=self._seeds)
+            observation, _ = self._vector.reset(seed=self.seeds)
         except Exception as error:
             raise self._failure(error) from error
         never = self._ended = np.zeros(self.count, bool)
-        return Timestep(observation.reshape(self.count, -1), np.zeros(self.count), ~never, never, never)
+        return Timestep(
+            observation.reshape(self.count, -1), np.zeros(self.count), np.zeros(self.count), ~never, never, never
+        )
 
     def step(self, action: Array) -> Timestep:
         try:
-            observation, reward, terminal, truncated, _ = self._vector.step(action)
+            observation, reward, terminal, truncated, info = self._vector.step(action)
         except Exception as error:
             raise self._failure(error) from error
-        if not np.isfinite(reward).all():
+        score = np.where(info["_score"], info["score"], reward) if "score" in info else reward
+        if not np.isfinite(reward + score).all():
             raise RunError(f"{self._name} returned a reward that is not finite")
         first, self._ended = self._ended, terminal | truncated
-        return Timestep(observation.reshape(self.count, -1), reward, first, self._ended, terminal)
+        rows = observation.reshape(self.count, -1)
+        return Timestep(rows, reward, score, first, self._ended, terminal, info.get("numbers"))
 
     def take_visits(self) -> Visits:
         counters = self._vector.call("take_visits") if self._counts_visits else ()  # type: ignore[attr-defined]
@@ -78,4 +92,8 @@ class Environments:
         self._kill_workers()  # a pool that has lost one raises again on close
         if isinstance(error, EOFError | ConnectionError) and self._vector.closed:
             return RunError(f"{self._name} failed: its worker process died")
-        return RunError(f"{self._name} failed: {type(error).__name__}: {error}")
+        return RunError(f"{self._name} failed: {describe(error)}")
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError | WorkerError) else f"{type(error).__name__}: {error}"

@@ -19,7 +19,7 @@ class EncoderInputs(NamedTuple):
 
 
 class Encoder(nn.Module):
-    """Convolutions for pixels and grids, and one hidden layer for the rest."""
+    """Convolutions for pixels, planes and grids, and one hidden layer for the rest."""
 
     def __init__(self, inputs: EncoderInputs) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class Encoder(nn.Module):
         """A module from the part's values [N, *part.shape] to [N, size], with an attribute `size`."""
         if part.kind == "pixels":
             return PixelEncoder(part, sizes.channels)
-        if part.kind == "grid":
+        if part.kind in ("grid", "planes"):
             return GridEncoder(part, sizes.channels)
         features = OneHot(part) if part.kind == "categories" else SymmetricLog(part)
         if part.kind == "vector" and features.size <= MAX_FOURIER_INPUTS and sizes.fourier_features:

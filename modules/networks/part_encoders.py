@@ -7,10 +7,12 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
+from ...datamodules.envs.layouts import FEW_CATEGORIES
 from ...datamodules.spec import Part
 from .layers import compute_dtype, convolve
 
 CPU_FRAMES_AT_ONCE = 128  # their feature maps stay in cache
+SYMBOL_WIDTH = 16
 HIGHEST_FREQUENCY, FOURIER_AMPLITUDE = 30.0, 0.3
 
 
@@ -61,14 +63,30 @@ class OneHot(nn.Module):
         return indicators.scatter_(-1, categories + self.offsets, 1.0)
 
 
+class Symbols(nn.Embedding):
+    """Categories [..., C] to learned vectors, where there are too many for indicators."""
+
+    offsets: Tensor
+
+    def __init__(self, part: Part) -> None:
+        *offsets, count = accumulate(map(int, part.scale), initial=0)
+        super().__init__(count, SYMBOL_WIDTH)
+        self.size = SYMBOL_WIDTH * len(offsets)
+        self.register_buffer("offsets", torch.tensor(offsets), persistent=False)
+
+    def forward(self, categories: Tensor) -> Tensor:
+        return super().forward(categories + self.offsets).flatten(-2)
+
+
 class GridEncoder(nn.Module):
-    """Two small convolutions over one-hot cells."""
+    """Two small convolutions over the features of each cell."""
 
     def __init__(self, part: Part, channels: Sequence[int]) -> None:
         super().__init__()
-        self.one_hot = OneHot(part)
+        has_many = max(part.scale) > FEW_CATEGORIES
+        self.cells = SymmetricLog(part) if part.kind == "planes" else Symbols(part) if has_many else OneHot(part)
         self.layers = nn.Sequential(
-            nn.Conv2d(self.one_hot.size, channels[0], 2),
+            nn.Conv2d(self.cells.size, channels[0], 2),
             nn.ReLU(inplace=True),
             nn.Conv2d(channels[0], channels[1], 2),
             nn.ReLU(inplace=True),
@@ -76,7 +94,7 @@ class GridEncoder(nn.Module):
         self.size = channels[1] * (part.shape[0] - 2) * (part.shape[1] - 2)
 
     def forward(self, cells: Tensor) -> Tensor:
-        return convolve(self.layers, self.one_hot(cells))
+        return convolve(self.layers, self.cells(cells))
 
 
 class SymmetricLog(nn.Module):

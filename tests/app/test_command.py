@@ -208,7 +208,7 @@ def test_a_config_as_windows_saves_it_works_like_a_clean_one(command, monkeypatc
         (["--data.env", "ALE/MontezumasRevenge-v5"], "Did you mean ALE/MontezumaRevenge-v5"),
         (["--data.env", "CartPol-v1"], "Did you mean CartPole-v1"),
         (["--data.env", "no_such_module:Maze-v0"], "no_such_module"),
-        (["--data.env", "Pendulum-v1"], "needs a Discrete action space"),
+        (["--data.env", "toy_envs:Unbounded-v0"], "give them bounds"),
         (["--data.env", "toy_envs:Noise-v0", "--data.env_kwargs", "{space: text}"], "has no encoder"),
         (["--config", "deep-sea", "--data.env_kwargs", "{sise: 3}"], "sise"),
         (["--config", "atari", "--data.env_kwargs", "{sticky: 1}"], "repeat_action_probability"),

@@ -14,14 +14,25 @@ SWEEP = ["sweep", *TINY_FLAGS, "--out", "out"]
 
 
 def test_a_sweep_outlasts_a_failure_skips_what_is_finished_and_feeds_a_report(command, store):
-    sweep = [*SWEEP, "--envs", "toy_envs:Counter-v0", "Pendulum-v1", "--methods", "default", "rnd", "--seeds", 3, 4]
+    sweep = [
+        *SWEEP,
+        "--envs",
+        "toy_envs:Counter-v0",
+        "toy_envs:Unbounded-v0",
+        "--methods",
+        "default",
+        "rnd",
+        "--seeds",
+        3,
+        4,
+    ]
     folder = Path("out/toy_envs-Counter-v0")
     command(*sweep, "--steps", 100, "--index", 1)
     assert [path.name for path in Path("out").glob("*/*")] == ["rnd"]
 
     printed = command(*sweep, "--steps", 100, status=2)
     assert "8 runs, 1 of them finished already" in printed.out
-    assert printed.err.count("needs a Discrete action space") == 1
+    assert printed.err.count("give them bounds") == 1
     assert [summary(run)["env_steps"] for run in folder.glob("*/seed-?")] == [100] * 4
     assert curve(folder / "rnd/seed-3", "loss/extrinsic") != curve(folder / "rnd/seed-4", "loss/extrinsic")
     assert "curiosity.Rnd" in (folder / "rnd/seed-4/config.yaml").read_text()

@@ -5,8 +5,10 @@ from lightning.pytorch import Callback
 
 from explore57.datamodules.bandit import ArmChooser, Bandit
 from explore57.datamodules.dithering import EpsilonGreedy
-from explore57.datamodules.envs.observations import PackedEnv
+from explore57.datamodules.envs.packed import PackedEnv
+from explore57.datamodules.envs.scoring import SuccessRule
 from explore57.datamodules.envs.vector import Environments
+from explore57.datamodules.memory import Footprint
 from explore57.datamodules.plan import Plan
 from explore57.datamodules.ranks import Ranks
 from explore57.datamodules.rollout import Actor, play_episodes
@@ -48,7 +50,7 @@ def indifferent_actor(counters, choose_arm):
         counter.observation_space = gym.spaces.Discrete(100)
     vector = gym.vector.SyncVectorEnv([lambda counter=counter: PackedEnv(counter) for counter in counters])
     return Actor(
-        Environments("counters", vector, 0),
+        Environments("counters", vector, 0, SuccessRule()),
         policy,
         EpsilonGreedy(np.zeros(len(counters))),
         choose_arm,
@@ -112,7 +114,10 @@ def test_overlapping_collection_with_learning_changes_no_result():
 def test_a_longer_budget_gets_more_emulators_whatever_the_cores(monkeypatch, steps, cores, expected):
     monkeypatch.setattr(Ranks, "cores", cores)
     for given, planned in ((None, expected), (5, 5)):
-        assert Plan(DataSettings(steps=steps, num_envs=given), Ranks(), EnvSpec((), 2), 8, True).num_envs == planned
+        assert (
+            Plan(DataSettings(steps=steps, num_envs=given), Ranks(), EnvSpec((), 2), Footprint(8), True).num_envs
+            == planned
+        )
 
 
 def test_a_resumed_run_keeps_the_number_of_environments_that_it_had():

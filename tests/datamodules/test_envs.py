@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from explore57.datamodules.envs.deep_sea import DeepSea
-from explore57.datamodules.envs.observations import PackedEnv
+from explore57.datamodules.envs.packed import PackedEnv
 from explore57.datamodules.envs.task import open_task
 from explore57.errors import InputError, RunError
 
@@ -97,7 +97,7 @@ def test_deep_sea_pays_only_for_going_right_all_the_way_under_any_seed():
     ],
 )
 def test_the_encoder_follows_from_the_space(space, expected):
-    assert [(part.kind, part.shape) for part in PackedEnv(Noise(space)).parts] == expected
+    assert [(part.kind, part.shape) for part in PackedEnv(Noise(space)).env_spec.parts] == expected
 
 
 def test_channels_first_frames_are_transposed_not_reshaped():
@@ -121,8 +121,10 @@ def test_a_missing_extra_gets_its_install_command(monkeypatch):
 
 @pytest.mark.parametrize("subprocesses", [False, True])
 def test_an_error_in_the_environment_is_named(subprocesses):
-    envs = open_task("toy_envs:Faulty-v0", {"fault": "raise", "after": 0}, subprocesses).make([0], cores=1)
+    envs = open_task("toy_envs:Faulty-v0", {"fault": "raise", "after": 16}, subprocesses).make([0], cores=1)
     envs.reset()
+    for _ in range(16):  # any sooner, and opening the task would have shown it
+        envs.step(np.zeros(1, np.int64))
     with pytest.raises(RunError, match="Faulty-v0 failed: ZeroDivisionError: the simulator broke"):
         envs.step(np.zeros(1, np.int64))
     envs.close()

@@ -1,3 +1,3 @@
-# Any Gymnasium environment with discrete actions. Its settings are the defaults.
+# Any Gymnasium environment. Its settings are the defaults.
 data:
   env: CartPole-v1
