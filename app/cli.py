@@ -30,6 +30,7 @@ from ..trust import ImportGuard
 from .arguments import load_yaml
 from .command_line import CommandLine, with_own_defaults
 from .hardware import set_threads, trainer_settings
+from .usage import FULL_HELP, OWN_FLAGS, RUN_FLAGS
 
 DEFAULTS = {
     "trainer.devices": 1,
@@ -64,9 +65,9 @@ class Explore57CLI(LightningCLI):
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*LeafSpec|GPU available but not used")
-        explains = any(re.match(r"-h$|--.*help|--print_config", word) for word in arguments)  # which takes a second
+        explains = any(re.match(r"--.*help|--print_config", word) for word in arguments)  # which takes a second
         set_parsing_settings(docstring_parse_attribute_docstrings=explains, instantiate_subclass_spec_in_any=False)
-        self.command = CommandLine(arguments)
+        self.command, self._flags = CommandLine(arguments), RUN_FLAGS | OWN_FLAGS[subcommand]
         with ImportGuard(map(str, self.command.settings)) as self._guard:
             try:
                 super().__init__(
@@ -75,7 +76,7 @@ class Explore57CLI(LightningCLI):
                     save_config_callback=None,
                     seed_everything_default=0,
                     parser_kwargs={"prog": f"explore57 {subcommand}", "allow_abbrev": False, "exit_on_error": False},
-                    args=self.command.words,
+                    args=["--help" if word == FULL_HELP else word for word in self.command.words],
                     run=False,
                     auto_configure_optimizers=False,
                     load_from_checkpoint_support=False,
@@ -84,9 +85,8 @@ class Explore57CLI(LightningCLI):
                 raise _as_input_error(error) from None
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_argument("--steps", type=int, default=200_000, help="The budget in environment steps.")
-        parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default a new one under runs/.")
-        parser.add_argument("--checkpoint_seconds", type=float, default=120.0, help="The time between saves.")
+        for name, flag in self._flags.items():
+            parser.add_argument(f"--{name}", type=flag.type, default=flag.default, help=flag.summary)
         parser.add_class_arguments(DataSettings, "data", skip={"steps", "seed"}, instantiate=False)
         parser.add_class_arguments(AgentSettings, "model", instantiate=False)
         parser.add_class_arguments(Evaluation, "evaluation")

@@ -10,8 +10,7 @@ from .trained import TrainedCLI
 
 
 def run(arguments: list[str]) -> int:
-    out_flag = (str | None, None, "The file to write, such as policy.pt.")
-    cli = TrainedCLI("export", arguments, out=out_flag, episodes=(int, 100, "Episodes to take its score over."))
+    cli = TrainedCLI("export", arguments)
     require(cli.config.out, "give the file to write as --out")
     out = Path(cli.config.out).expanduser()
     require(out.suffix == ".pt", f"{out} must end in .pt")  # which also keeps it off every file of a run

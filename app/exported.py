@@ -34,6 +34,7 @@ def write_policy(file: BinaryIO, agent: Agent, data: IterableDataModule, score: 
         "env": data.settings.env,
         "env_kwargs": data.settings.env_kwargs or {},
         "wrappers": data.settings.wrappers,
+        "reward_free": data.settings.reward_free,
         "wrapper_statistics": data.task.statistics,
         "packing": asdict(data.spec.packing),
         "preprocessing": [asdict(part) for part in agent.spec.parts],
@@ -80,7 +81,7 @@ class ExportedPolicy:
         require(has_same_actions, f"the policy needs the actions of {content['env']}")
         model.load_state_dict(model.state_dict() | content["weights"])
         self._policy = model.make_policy(1, with_novelty=False)
-        self._reads_rewards = settings.network.reads_rewards
+        self._reads_rewards = settings.network.reads_rewards and not content.get("reward_free")
         self._arm = np.array([content["arm"]])
         self._dither = EpsilonGreedy(np.array([self.score["protocol"]["epsilon"]]))
         self._rng = np.random.default_rng(seed)
@@ -102,7 +103,8 @@ class ExportedPolicy:
         )
         is_needed = self._reads_rewards and not self._first[0]
         require(reward is not None or not is_needed, "this policy reads rewards: call policy(observation, reward)")
-        row, rewards = self._packed.pack(observation, info or {})[None].copy(), np.array([reward or 0], np.float32)
+        row = self._packed.pack(observation, info or {})[None].copy()
+        rewards = np.array([reward if reward and self._reads_rewards else 0], np.float32)
         step = Steps(row, self._action, rewards, np.zeros_like(rewards), self._first, np.zeros(1, bool))
         self._action = self._dither(self._policy(step, self._arm)[0], self._first, self._rng)
         self._first = np.zeros(1, bool)

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,10 @@ from . import banner
 from .arguments import flatten, load_yaml
 from .cli import Explore57CLI
 from .loopback import keep_on_loopback
-from .run_directory import RunDirectory, is_finished
+from .run_directory import RunDirectory, folder_name, is_finished, place_in_sweep
 from .settings import changes_at_restart, require_same_run
 from .supervision import ending_with_the_other_ranks
+from .warm_start import warm_start
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +43,6 @@ log = logging.getLogger(__name__)
 class FitCLI(Explore57CLI):
     def __init__(self, arguments: list[str]) -> None:
         super().__init__("fit", arguments)
-
-    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        summary = "Take the settings that this command leaves out from the run in --run_dir. A sweep turns it off."
-        parser.add_argument("--inherit", type=bool, default=True, help=summary)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         given = self.config = self.parse(args)
@@ -71,17 +69,18 @@ class FitCLI(Explore57CLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         directory = self.directory
-        self._stop, self._tracking = GracefulStop(), MlflowTracking(directory, is_new=not self._resumes)
+        self._stop, self._tracking = GracefulStop(), MlflowTracking(directory, self._tags, is_new=not self._resumes)
         self._evaluation: Evaluation = self.config_init["evaluation"]
         self._recording: Recording = self.config_init["video"]
         self._logs = metrics, visits = MetricsFile(directory.metrics), MetricsFile(directory.visits)
         self._saving = Checkpointing(
-            directory.checkpoint, self.config.checkpoint_seconds, self._summarize, self._on_saved
+            directory.checkpoint, self.config.checkpoint_seconds, self._evaluation, self._summarize, self._on_saved
         )
         callbacks: list[Callback] = [self._stop, self.config_init["reporting"], self._evaluation, VisitLog(visits)]
         callbacks += [self._recording, self._tracking, self._saving]
         callbacks += [StepProgress()] if self.config.trainer.enable_progress_bar is not False else []
         trainer = self.build_trainer(callbacks, [metrics], default_root_dir=directory.path)
+        self._evaluation.open_task(self.datamodule)
         self.config.data.num_envs = self.datamodule.plan.num_envs  # so that a longer budget does not change it
         self._config = self.dump(self.config)
         trainer.strategy.checkpoint_io = AtomicCheckpointIO(self._config)
@@ -95,6 +94,10 @@ class FitCLI(Explore57CLI):
             self.require_fitting(self._checkpoint)
             self._checkpoint.clear()  # Lightning reads its own
             self._changes = changes_at_restart(self._saved_settings, self._flat(self.config), self._summary)
+        elif self.config.init_from:
+            copied = warm_start(Path(self.config.init_from).expanduser(), self.model, self.datamodule)
+            if trainer.is_global_zero:
+                print(copied)
         return trainer
 
     def fit(self) -> int:
@@ -174,6 +177,19 @@ class FitCLI(Explore57CLI):
     def _presets(self) -> dict[str, str]:
         return dict(self._summary.get("presets", {}) | self.command.presets)
 
+    @property
+    def _tags(self) -> dict[str, str]:
+        """What MLflow's UI can group runs by."""
+        path, config = self.directory.path.resolve(), self.config
+        task, method = place_in_sweep(path) or (folder_name(config.data.env), self._presets.get("method", "default"))
+        sweep = {"sweep": path.parents[2].name} if place_in_sweep(path) else {"folder": path.name}
+        return {
+            "method": method,
+            "seed": str(config.seed_everything),
+            "task": task,
+            "version": version("explore57"),
+        } | sweep
+
     def _summarize(self, counts: dict[str, Any]) -> dict[str, Any]:
         evaluation, earlier = self._evaluation, self._summary
         has_ended = self.datamodule.rounds.is_finished or evaluation.has_ended_the_run
@@ -182,6 +198,7 @@ class FitCLI(Explore57CLI):
         return counts | {
             "finished": has_ended and evaluation.is_current(self.trainer),
             "ended_early": evaluation.has_ended_the_run,
+            "best": evaluation.best,
             "changes": [*earlier.get("changes", []), *(self._changes or [])],
             "presets": self._presets,
             "command": self.command.fingerprint if self.command.settings or changed else earlier.get("command"),

@@ -1,42 +1,36 @@
 """The entry point: it picks the subcommand, and turns failures into exit statuses."""
 
 import argparse
+import gc
 import sys
 import traceback
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from ..errors import InputError, RunError
 from ..trust import ImportGuard
 from .command_line import CommandLine
-from .presets import METHODS, TASKS
-
-SUBCOMMANDS = {
-    "fit": "train an agent, or continue the run in --run_dir",
-    "test": "evaluate a run, and print the result as one line of JSON",
-    "play": "film an episode, with the curiosity and both values beside it",
-    "export": "write a small file that plays on its own",
-    "sweep": "train every environment with every method and seed",
-    "report": "draw the curves and tables of a folder of runs",
-}
+from .usage import OWN_FLAGS, SUBCOMMANDS, short_help
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="explore57",
         description="Hard-exploration reinforcement learning: Agent57 with BYOL-Explore.",
-        epilog=f"Tasks for --config: {', '.join(TASKS)}. Methods: {', '.join(METHODS)}. "
-        "`explore57 fit --help` lists every setting.",
+        epilog="Begin with `explore57 fit --config demo`. Each subcommand has its own --help.",
     )
     subparsers = parser.add_subparsers(dest="subcommand", required=True)
     for name, summary in SUBCOMMANDS.items():
         subparsers.add_parser(name, help=summary)
     subcommand = parser.parse_args(sys.argv[1:2]).subcommand
+    if subcommand in OWN_FLAGS and {"-h", "--help"} & set(sys.argv[2:]):
+        print(short_help(subcommand))
+        sys.exit(0)
     sys.path.append(str(Path.cwd()))  # for the user's own environments; last, so that it hides no package
     try:
-        # Imported only now, as Lightning takes seconds to load.
         with ImportGuard(() if subcommand == "report" else map(str, CommandLine(sys.argv[2:]).settings)):
-            sys.exit(import_module(f".{subcommand}", __package__).run(sys.argv[2:]))
+            sys.exit(_load(subcommand).run(sys.argv[2:]))
     except InputError as error:
         print(f"explore57: error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -47,3 +41,13 @@ def main() -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _load(subcommand: str) -> ModuleType:
+    """Lightning's imports make many objects that are never freed. Scanning them for garbage would take seconds."""
+    gc.disable()
+    try:
+        return import_module(f".{subcommand}", __package__)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,4 +1,4 @@
-"""`explore57 play`: film an episode, with what the agent felt beside it."""
+"""`explore57 play`: film an episode, with the curiosity and both values beside it."""
 
 from pathlib import Path
 
@@ -8,15 +8,9 @@ from .media.filming import film
 from .run_directory import RunDirectory
 from .trained import TrainedCLI
 
-FLAGS = {
-    "out": (str | None, None, "The video to write: a .gif or an .mp4."),
-    "map": (str | None, None, "A .png to write, of where the agent has been."),
-    "max_steps": (int | None, None, "Stop filming after this many steps."),
-}
-
 
 def run(arguments: list[str]) -> int:
-    cli = TrainedCLI("play", arguments, **FLAGS)
+    cli = TrainedCLI("play", arguments)
     config = cli.config
     require(config.out, "give the video to write as --out")
     Range(1).check(max_steps=config.max_steps)

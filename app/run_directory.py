@@ -1,9 +1,11 @@
 """The folder that holds everything about one run."""
 
+import filecmp
 import json
 import math
 import re
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import InputError, require
-from ..files import read_rows, replace_text, writing
+from ..files import atomic_write, read_rows, replace_text, writing
 from ..migrations import upgrade_settings
 from ..trust import CONFIG_HEADER, holds_run
 from .arguments import flatten, load_yaml
@@ -23,6 +25,11 @@ Rows = list[dict[str, Any]]
 
 def folder_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text.removeprefix("ALE/")).strip(".")
+
+
+def short_key(key: str) -> str:
+    """A setting as the folders of a sweep's grid name it, in `METHOD,KEY=VALUE`."""
+    return re.sub(r"^(model|data(\.env_kwargs)?)\.", "", key)
 
 
 def seed_folder(seed: int) -> str:
@@ -43,6 +50,7 @@ class RunDirectory:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.checkpoint = path / "checkpoints" / "last.ckpt"
+        self.best = path / "checkpoints" / "best.ckpt"
         self.replay = path / "replay"
         self.mlflow_id = path / "mlflow_run_id"
         self.visits = path / "visits.jsonl"
@@ -92,8 +100,16 @@ class RunDirectory:
         """An empty `summary` stands for a run that has saved nothing yet."""
         replace_text(self.config, CONFIG_HEADER + config)
         if summary:
+            self._keep_if_best(summary)
             run_id = self.mlflow_id.read_text() if self.mlflow_id.exists() else None
             replace_text(self.summary, json.dumps(summary | {"mlflow_run_id": run_id}, indent=2) + "\n")
+
+    def _keep_if_best(self, summary: dict[str, Any]) -> None:
+        """A copy of a save, so that it never holds weights whose points a crash has taken out of the record."""
+        is_best = all((summary.get("best") or {}).get(key, -1) == summary.get(key) for key in ("env_steps", "updates"))
+        if is_best and not (self.best.exists() and filecmp.cmp(self.checkpoint, self.best, shallow=False)):
+            with atomic_write(self.best) as copy, self.checkpoint.open("rb") as original:
+                shutil.copyfileobj(original, copy)
 
     def rewind(self, summary: dict[str, Any]) -> None:
         """Move the points that were logged after that save to discarded.jsonl: their weights are gone."""

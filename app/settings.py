@@ -6,9 +6,17 @@ from ..errors import InputError, require
 
 Settings = dict[str, Any]
 
-# These shape the weights, or the meaning of what replay holds.
-FIXED = ("model.", "optimizer", "lr_scheduler", "seed_everything", "data.env_kwargs", "data.sequence_", "data.burn_in")
-FIXED_KEYS = ("data.env", "data.wrappers", "data.action_bins", "data.priority_exponent")
+ENV_KWARGS = ("data.env_kwargs", "evaluation.env_kwargs")
+# These shape the weights, or the meaning of what replay and the curves hold.
+FIXED = ("model.", "optimizer", "lr_scheduler", "seed_everything", "data.sequence_", "data.burn_in", *ENV_KWARGS)
+FIXED_KEYS = (
+    "data.env",
+    "data.wrappers",
+    "data.action_bins",
+    "data.reward_free",
+    "data.priority_exponent",
+    "init_from",
+)
 ADVICE = "`explore57 fit --run_dir DIR` alone continues it with its own settings; for others, choose another run_dir"
 MECHANICS = ("data.env_subprocesses", "data.success_return", "data.env_format")
 STOPPING_RULES = ("evaluation.stop_at_success", "data.success_return", "trainer.callbacks")

@@ -6,6 +6,6 @@ from .trained import TrainedCLI
 
 
 def run(arguments: list[str]) -> int:
-    cli = TrainedCLI("test", arguments, episodes=(int, 100, "How many episodes to play."))
+    cli = TrainedCLI("test", arguments)
     print(json.dumps(cli.evaluate(cli.config.episodes)))
     return 0

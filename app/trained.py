@@ -17,29 +17,25 @@ from .cli import Explore57CLI
 from .run_directory import RunDirectory
 
 # What a run needed to train, such as eight GPUs, says nothing about the machine that evaluates it.
-TRAINING_ONLY = ("trainer", "run_dir", "optimizer", "lr_scheduler")
+TRAINING_ONLY = ("trainer", "run_dir", "init_from", "optimizer", "lr_scheduler")
 
 
 class TrainedCLI(Explore57CLI):
-    def __init__(self, subcommand: str, arguments: list[str], **flags: tuple[Any, Any, str]) -> None:
-        """`flags` are the subcommand's own, each as its type, its default and its help."""
-        self._flags = flags
-        super().__init__(subcommand, arguments)
-
-    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_argument("--ckpt_path", type=str | None, help="A checkpoint on its own, instead of --run_dir.")
-        parser.add_argument("--arm", type=int | None, help="The member of the policy family. By default the best.")
-        for name, (kind, default, summary) in self._flags.items():
-            parser.add_argument(f"--{name}", type=kind, default=default, help=summary)
-
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         given = self.parse(args)
-        require((given.run_dir is None) != (given.ckpt_path is None), "give either --run_dir or --ckpt_path")
-        source = Path(given.ckpt_path or given.run_dir).expanduser()
-        self.checkpoint = source if given.ckpt_path else RunDirectory(source).checkpoint
+        is_best = given.run_dir and given.ckpt_path == "best"
+        require(is_best or (given.run_dir is None) != (given.ckpt_path is None), "give either --run_dir or --ckpt_path")
+        source = Path(given.run_dir or given.ckpt_path).expanduser()
+        directory = RunDirectory(source)
+        self.checkpoint = directory.best if is_best else directory.checkpoint if given.run_dir else source
         self.saved = read_checkpoint(self.checkpoint)
         stored = self.read_stored(self.saved["explore57"]["config"], self.checkpoint)
-        self.config = self.parse(args, {key: value for key, value in stored.items() if key not in TRAINING_ONLY})
+        stored = {key: value for key, value in stored.items() if key not in TRAINING_ONLY}
+        if changes := given.evaluation.env_kwargs or stored["evaluation"].get(
+            "env_kwargs"
+        ):  # as the curves were scored
+            stored["data"]["env_kwargs"] = (stored["data"]["env_kwargs"] or {}) | changes
+        self.config = self.parse(args, stored)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         self.require_fitting(self.saved)

@@ -16,6 +16,7 @@ from ..errors import InputError, RunError, require
 from ..files import atomic_write
 from ..migrations import RUN_FORMAT
 from .base import data_of
+from .evaluation import Evaluation
 
 Summary = dict[str, Any]
 
@@ -63,7 +64,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
 
 class Checkpointing(Checkpoint):
-    """Saves at intervals of time, and when training ends.
+    """Saves at intervals of time, after the best evaluation so far, and when training ends.
 
     Args:
         summarize: Makes the run's summary from its counts. The checkpoint holds it, so the two cannot disagree.
@@ -71,9 +72,15 @@ class Checkpointing(Checkpoint):
     """
 
     def __init__(
-        self, path: Path, seconds: float, summarize: Callable[[Summary], Summary], on_saved: Callable[[Summary], None]
+        self,
+        path: Path,
+        seconds: float,
+        evaluation: Evaluation,
+        summarize: Callable[[Summary], Summary],
+        on_saved: Callable[[Summary], None],
     ) -> None:
         self._path, self._seconds, self._summarize, self._on_saved = path, seconds, summarize, on_saved
+        self._evaluation = evaluation
         self._summary: Summary = {}
         self._earlier_seconds = 0.0
 
@@ -81,7 +88,7 @@ class Checkpointing(Checkpoint):
         self._start_time = self._saved_time = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        is_due = time.monotonic() - self._saved_time >= self._seconds
+        is_due = time.monotonic() - self._saved_time >= self._seconds or self._evaluation.is_best(trainer)
         if data_of(trainer).ranks.totals(is_due)[0] and not trainer.should_stop:  # the ranks' clocks differ
             self.save(trainer)
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from ..datamodules.module import CONFIRMATION, EVALUATION
+from ..datamodules.envs.task import Task
+from ..datamodules.module import CONFIRMATION, EVALUATION, IterableDataModule
 from ..datamodules.signals import Abandoned, waiting_for_environments
 from ..datamodules.steps import Episode
 from ..ranges import Count, CountOrZero, Share, checked
@@ -27,12 +28,30 @@ class Evaluation(Callback):
         episodes: Episodes of each evaluation, over all ranks. 0 turns it off.
         stop_at_success: End the run once this share of episodes succeeds, first in an evaluation and then in
             100 more episodes.
+        env_kwargs: Arguments of the environment that differ from those in training, such as held-out levels.
     """
 
-    def __init__(self, every: Count = 20_000, episodes: CountOrZero = 10, stop_at_success: Share | None = None) -> None:
+    def __init__(
+        self,
+        every: Count = 20_000,
+        episodes: CountOrZero = 10,
+        stop_at_success: Share | None = None,
+        env_kwargs: dict[str, Any] | None = None,
+    ) -> None:
         self._every, self._episodes, self._stop_at_success = every, episodes, stop_at_success
+        self._env_kwargs = env_kwargs
+        self._task: Task | None = None
         self._latest = (0, 0)  # the environment steps and the updates at the latest evaluation
+        self.best: dict[str, float] | None = None  # the evaluation with the highest return; among equals, the first
         self.has_ended_the_run = False
+
+    def open_task(self, data: IterableDataModule) -> None:
+        """Before training, so that a mistake in `env_kwargs` costs nothing."""
+        if self._env_kwargs and not self._task:
+            self._task = data.variant(self._env_kwargs)
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.open_task(data_of(trainer))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data, was_stopping = data_of(trainer), trainer.should_stop
@@ -50,6 +69,9 @@ class Evaluation(Callback):
         _call_hooks(trainer, "on_validation_epoch_end")
         if results is not None:
             self._latest = data.env_steps, trainer.global_step
+            if results and (not self.best or results["return_mean"] > self.best["return_mean"]):
+                self.best = {"env_steps": data.env_steps, "updates": trainer.global_step}
+                self.best["return_mean"] = results["return_mean"]
             trainer.should_stop = self._is_solved(results)
             _call_hooks(trainer, "on_validation_end")  # where EarlyStopping decides
             self.has_ended_the_run = trainer.should_stop
@@ -59,11 +81,16 @@ class Evaluation(Callback):
         """Whether the weights as they stand have been evaluated."""
         return self._latest == (data_of(trainer).env_steps, trainer.global_step)
 
+    def is_best(self, trainer: Trainer) -> bool:
+        """Whether the weights as they stand gave the best evaluation."""
+        best = self.best or {}
+        return (best.get("env_steps"), best.get("updates")) == (data_of(trainer).env_steps, trainer.global_step)
+
     def state_dict(self) -> dict[str, Any]:
-        return {"latest": self._latest}
+        return {"latest": self._latest, "best": self.best}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._latest = state_dict["latest"]
+        self._latest, self.best = state_dict["latest"], state_dict.get("best")  # format 2 has none
 
     def _is_solved(self, results: dict[str, float] | None) -> bool:
         return self._stop_at_success is not None and (results or {}).get("success_rate", -1) >= self._stop_at_success
@@ -72,7 +99,7 @@ class Evaluation(Callback):
         """None if a signal cut it short: the episodes that end first are no fair sample."""
         data = data_of(trainer)
         metrics, arm = EpisodeMetrics(data), data.bandit.best_arm
-        with closing(data.play(episodes, arm, purpose)) as playing:
+        with closing(data.play(episodes, arm, purpose, self._task)) as playing:
             while not is_interrupted(trainer):
                 ended: list[Episode] | None = []  # if it is abandoned, the next poll ends the loop on all ranks
                 with suppress(Abandoned), waiting_for_environments():

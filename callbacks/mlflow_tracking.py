@@ -50,11 +50,11 @@ class MlflowTracking(Callback):
     The store itself remembers how far the copy has come, so a run that moves to another store arrives there whole.
     """
 
-    def __init__(self, record: Record, *, is_new: bool) -> None:
+    def __init__(self, record: Record, tags: dict[str, str], *, is_new: bool) -> None:
         self.is_default_store = not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(Path("mlflow.db").resolve())
         self.page: str | None = None  # of the run's charts, in the UI
-        self._record, self._is_new = record, is_new
+        self._record, self._tags, self._is_new = record, tags, is_new
         self._failing: set[str] = set()
         self._keys: dict[str, str] = {}
         self._final_status: str | None = None
@@ -110,17 +110,27 @@ class MlflowTracking(Callback):
         cause = re.sub(r"(?<=://)\S*@", "", cause)  # a URI may hold a password
         log.warning("MLflow failed to take %s: %s\nAll is kept in %s. %s.", part, cause, self._record.path, later)
 
+    @property
+    def _name(self) -> str:
+        """The UI shows only its first 20 characters or so."""
+        method, _, varied = self._tags["method"].partition(",")
+        words = method, f"seed-{self._tags['seed']}", varied, self._tags.get("folder", self._tags["task"])
+        return " ".join(filter(None, words))
+
     def _open_run(self) -> None:
+        from mlflow.entities import RunTag
+
         record = self._record
         self._client, experiment_id = open_experiment(self.uri, os.environ.get("MLFLOW_EXPERIMENT_NAME", "explore57"))
         rows, self._offset = read_rows(record.metrics)
-        run = self._own_run(experiment_id, rows) or self._client.create_run(experiment_id, run_name=record.name)
+        run = self._own_run(experiment_id, rows) or self._client.create_run(experiment_id, run_name=self._name)
         self._run_id, self._is_new = run.info.run_id, False
         if _id_in(record.mlflow_id) != self._run_id:
             with atomic_write(record.mlflow_id) as file:
                 file.write(self._run_id.encode())
         self.page = f"#/experiments/{experiment_id}/runs/{self._run_id}/model-metrics?workflowType=machine_learning"
-        self._client.set_tag(self._run_id, FOLDER_TAG, str(record.path.resolve()))
+        tags = self._tags | {FOLDER_TAG: str(record.path.resolve())}
+        self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
         if not self._final_status:
             self._client.update_run(self._run_id, status="RUNNING")
         self._rows_sent = int(run.data.tags.get(SENT_TAG, 0))

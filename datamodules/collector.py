@@ -35,9 +35,8 @@ class Collector:
         epsilon = np.geomspace(settings.max_epsilon, settings.min_epsilon, plan.total_envs)[lanes]
         envs = task.make(draw_seeds(rng, len(lanes)), plan.collector_threads)
         policy = agent.make_policy(len(lanes), with_novelty=True, stream=1 + index)
-        self.actor = Actor(
-            envs, policy, EpsilonGreedy(epsilon, settings.max_repeat), ArmChooser(bandit, len(lanes)), rng
-        )
+        dither, arms = EpsilonGreedy(epsilon, settings.max_repeat), ArmChooser(bandit, len(lanes))
+        self.actor = Actor(envs, policy, dither, arms, rng, reward_free=settings.reward_free)
         self._lanes, self._rng, self._was_lent = lanes, rng, False
         self._observations = np.zeros((len(lanes), settings.period, task.spec.observation_bytes), np.uint8)
 
@@ -57,12 +56,14 @@ class Collector:
             self.actor.envs.seeds, self._was_lent = draw_seeds(self._rng, len(self._lanes)), False
             self.actor.restart()
         scalars, episodes = blank_steps(self._observations.shape[:2]), list[Episode]()
+        best_score = 0.0
         columns = [self._observations, *(scalars[name] for name in Steps._fields[1:])]
         for time in range(length):
             step, ended = self.actor.step()
             for column, values in zip(columns, step, strict=True):
                 column[:, time] = values
             episodes += ended.values()
+            best_score = max(best_score, self.actor.timestep.score.max())
         lanes, lengths = self._lanes, np.full(len(self._lanes), length)
         chunks = Chunks(first_key + lanes, lanes, lengths, self._state, scalars, compress(self._observations))
-        return chunks, Findings(episodes, fingerprints(self._observations[:, :length]), scalars["reward"].max() > 0)
+        return chunks, Findings(episodes, fingerprints(self._observations[:, :length]), best_score > 0)

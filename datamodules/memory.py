@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ..errors import require
+from ..errors import InputError
 
 HEADROOM = 0.8  # saving copies the new chunks, and allocators waste some
 CGROUPS = Path("/sys/fs/cgroup")
@@ -36,8 +36,8 @@ def spare_bytes(ranks_on_this_node: int) -> float:
 
 
 def require_fit(name: str, count: int, bytes_each: float, spare: float) -> None:
-    require(
-        count * bytes_each <= spare,
-        f"{name} {count:,} needs {count * bytes_each / 1e9:,.1f} GB, and {spare / 1e9:,.1f} GB are spare: "
-        f"{int(spare / bytes_each):,} would fit",
-    )
+    if count * bytes_each > spare:
+        raise InputError(
+            f"{name} {count:,} needs {count * bytes_each / 1e9:,.1f} GB, and {spare / 1e9:,.1f} GB are spare: "
+            f"{int(spare / bytes_each):,} would fit"
+        )

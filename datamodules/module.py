@@ -9,12 +9,13 @@ from typing import Any, cast
 import numpy as np
 from lightning.pytorch import LightningDataModule, Trainer
 
+from ..errors import require
 from .bandit import Bandit
 from .collector import Collector
 from .discoveries import Discoveries
 from .dithering import EpsilonGreedy
 from .envs.atari import AtariTask
-from .envs.task import open_task
+from .envs.task import Task, open_task
 from .envs.vector import Environments
 from .plan import Plan
 from .protocols import PolicySource
@@ -56,8 +57,7 @@ class IterableDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.settings = DataSettings(env=env, env_kwargs=env_kwargs, **settings)
-        names = "env", "env_kwargs", "env_subprocesses", "wrappers", "action_bins", "env_format", "success_return"
-        self.task = open_task(**{name: getattr(self.settings, name) for name in names})
+        self.task = self._open_task(env_kwargs)
         self.spec = self.task.spec
         self.clock, self.discoveries = Clock(), Discoveries()
         self.archive: Archive | None = None
@@ -121,18 +121,38 @@ class IterableDataModule(LightningDataModule):
         """Lightning reads one batch ahead, so each is decompressed during the update before it, and completed here."""
         return batch() if callable(batch) else batch
 
-    def play(self, episodes: int, arm: int, purpose: int) -> Generator[list[Episode]]:
+    def variant(self, env_kwargs: dict[str, Any]) -> Task:
+        """The task with some of its arguments changed, to evaluate on."""
+        require(not self.has_one_instance, "evaluating with other env_kwargs needs a second instance: raise num_envs")
+        task = self._open_task((self.settings.env_kwargs or {}) | env_kwargs)
+        task.spec.require_spaces_of(self.spec)
+        return task
+
+    def play(self, episodes: int, arm: int, purpose: int, task: Task | None = None) -> Generator[list[Episode]]:
         """Evaluate this rank's share of `episodes`, yielding those that ended every few steps."""
+        task = task or self.task
+        task.statistics = self.task.statistics
         if share := len(self.ranks.share(episodes)):
             rng = self.rng(purpose)
             seeds = draw_seeds(rng, 1 if self.has_one_instance else min(share, MAX_EVALUATION_ENVS))
             lent = self.has_one_instance and self._is_fitting and self.rounds.collectors[0].lend_environments(seeds)
-            with nullcontext(lent) if lent else closing(self.task.make(seeds, self.ranks.cores)) as envs:
-                yield from play_episodes(self.evaluator(envs, arm, rng), share, show_progress=self.ranks.index == 0)
+            with nullcontext(lent) if lent else closing(task.make(seeds, self.ranks.cores)) as envs:
+                actor = self.evaluator(envs, arm, rng, task)
+                yield from play_episodes(actor, share, show_progress=self.ranks.index == 0)
 
-    def evaluator(self, envs: Environments, arm: int, rng: np.random.Generator, *, with_novelty: bool = False) -> Actor:
-        arms, dither = np.full(envs.count, arm), EpsilonGreedy(np.full(envs.count, self.spec.evaluation_epsilon))
-        return Actor(envs, self.agent.make_policy(envs.count, with_novelty=with_novelty), dither, lambda *_: arms, rng)
+    def evaluator(
+        self,
+        envs: Environments,
+        arm: int,
+        rng: np.random.Generator,
+        task: Task | None = None,
+        *,
+        with_novelty: bool = False,
+    ) -> Actor:
+        epsilon = (task or self.task).spec.evaluation_epsilon
+        arms, dither = np.full(envs.count, arm), EpsilonGreedy(np.full(envs.count, epsilon))
+        policy = self.agent.make_policy(envs.count, with_novelty=with_novelty)
+        return Actor(envs, policy, dither, lambda *_: arms, rng, reward_free=self.settings.reward_free)
 
     def rng(self, purpose: int) -> np.random.Generator:
         """Differs between ranks and between restarts."""
@@ -165,6 +185,10 @@ class IterableDataModule(LightningDataModule):
             self.task.statistics = state_dict["wrapper_statistics"]
         self.settings = replace(self.settings, num_envs=self.settings.num_envs or state_dict["num_envs"])
         self._make_plan()
+
+    def _open_task(self, env_kwargs: dict[str, Any] | None) -> Task:
+        names = "env", "env_subprocesses", "wrappers", "action_bins", "env_format", "success_return"
+        return open_task(env_kwargs=env_kwargs, **{name: getattr(self.settings, name) for name in names})
 
     def _make_plan(self) -> None:
         self.plan = Plan(self.settings, self.ranks, self.spec, self.agent.footprint, isinstance(self.task, AtariTask))

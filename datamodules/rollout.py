@@ -24,9 +24,11 @@ class Actor:
         dither: EpsilonGreedy,
         choose_arms: Callable[[Array, np.random.Generator], Array],
         rng: np.random.Generator,
+        *,
+        reward_free: bool = False,
     ) -> None:
         self.envs, self.policy, self.dither = envs, policy, dither
-        self._choose_arms, self._rng = choose_arms, rng
+        self._choose_arms, self._rng, self._reward_free = choose_arms, rng, reward_free
         self.restart()
 
     def restart(self) -> None:
@@ -38,6 +40,8 @@ class Actor:
     def step(self) -> tuple[Steps[Array], dict[int, Episode]]:
         """Act on the newest observations. Returns their record, and by environment the episodes that have now ended."""
         now, reward = self.timestep, self.timestep.reward.astype(np.float32)
+        if self._reward_free:
+            reward = np.zeros_like(reward)
         step = Steps(now.observation, self.action, reward, np.zeros_like(reward), now.first, now.terminal)
         arms = self._choose_arms(now.first, self._rng)
         q_values, novelty = self.policy(step, arms)

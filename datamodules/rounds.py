@@ -97,7 +97,9 @@ class Rounds(IterableDataset[Callable[[], Batch]]):
         self._is_learning = self._is_learning or self._has_warmed_up()
 
         shared = [findings for rank in by_rank for findings in rank]
-        self.bandit.record((episode.arm, episode.score) for findings in shared for episode in findings.episodes)
+        is_blind = self.plan.settings.reward_free  # then an arm is as good as it is curious
+        episodes = (episode for findings in shared for episode in findings.episodes)
+        self.bandit.record((each.arm, float(each.arm) if is_blind else each.score) for each in episodes)
         for findings in shared:
             self.discoveries.infos.add(findings.episodes)
             self.discoveries.add(findings.fingerprints, self.clock.env_steps if findings.is_rewarded else None)

@@ -53,6 +53,8 @@ class CollectingSettings:
     """The values, evenly spaced from bound to bound, that each axis of a continuous action may take."""
     success_return: float | None = None
     """The return at which an episode succeeds. By default the environment decides."""
+    reward_free: bool = False
+    """Hide the environment's reward from the learner and the bandit. The curves still show it."""
     env_format: Literal[2, 3] = 3
     """The rules by which spaces get their encoders. A stored run keeps the ones that it began with."""
     num_envs: Count | None = None

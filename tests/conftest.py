@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -42,6 +43,7 @@ def command(store, monkeypatch, capsys):
         monkeypatch.setattr(sys, "path", list(sys.path))
         with pytest.raises(SystemExit) as stopped:
             main()
+        gc.unfreeze()  # or the garbage of earlier tests would never be freed
         printed = capsys.readouterr()
         assert stopped.value.code == status, printed
         return printed

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from ...datamodules.envs.atari import AGENT57_PROTOCOL, is_atari
 from ...errors import InputError, require
 from ...files import read_rows
 from ...trust import holds_run
-from ..run_directory import RunDirectory, folder_name, is_finished, place_in_sweep, saved_rows
-from ..settings import affects_learning, differences
+from ..run_directory import RunDirectory, folder_name, is_finished, place_in_sweep, saved_rows, short_key
+from ..settings import ENV_KWARGS, affects_learning, differences
 
 
 class Criterion(NamedTuple):
@@ -49,6 +50,7 @@ class Run:
     def protocol(self) -> dict[str, Any]:
         prefix = "data.env_kwargs."
         changes = {key.removeprefix(prefix): value for key, value in self.settings.items() if key.startswith(prefix)}
+        changes |= {key: value for key, value in self.settings.items() if key.startswith("evaluation.env_kwargs.")}
         changes |= {"success_return": self.settings.get("data.success_return")}
         return (AGENT57_PROTOCOL if is_atari(self.env) else {}) | changes
 
@@ -58,7 +60,13 @@ class Run:
         recipe = {key: value for key, value in self.settings.items() if _shapes_the_result(key)}
         changes = [each for each in self.summary.get("changes", []) if _shapes_the_result(each["setting"])]
         words = (f"{each['setting']} was {each['from']} until step {each['step']:,}" for each in changes)
-        return recipe | {"changes": "; ".join(words) or None}
+        return recipe | {"changes": "; ".join(words) or None, "has init_from": bool(self.settings.get("init_from"))}
+
+    @property
+    def varied(self) -> list[str]:
+        """The settings that a sweep's grid has put in the names of its folders."""
+        names = re.findall(r",([\w.-]+)=", "".join(self.folder.parts[-3:]))
+        return [key for key in self.settings if {short_key(key), short_key(key).replace(".init_args", "")} & set(names)]
 
     @property
     def has_ended_early(self) -> bool:
@@ -96,7 +104,8 @@ def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
 
 def group(runs: Sequence[Run], *, same_budget: bool) -> Groups:
     groups: Groups = defaultdict(lambda: defaultdict(list))
-    for run in sorted(runs, key=lambda run: (run.task, run.method != "default", run.method, run.seed)):
+    methods = [run.method for run in runs]  # they keep their order
+    for run in sorted(runs, key=lambda run: (run.task, methods.index(run.method), run.seed)):
         for peers in groups[run.task].values():
             require_same(peers[0], run, lambda each: {"env": each.env, **each.protocol})
         if seeds := groups[run.task][run.method]:
@@ -118,7 +127,7 @@ def require_same(first: Run, second: Run, aspect: Any) -> None:
 
 
 def _shapes_the_result(key: str) -> bool:
-    is_protocol = key.startswith("data.env_kwargs")  # compared over the whole task, with its defaults filled in
+    is_protocol = key.startswith(ENV_KWARGS)  # compared over the whole task, with its defaults filled in
     return (affects_learning(key) and not is_protocol) or key in ("trainer.devices", "trainer.num_nodes")
 
 

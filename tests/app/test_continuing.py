@@ -108,7 +108,7 @@ def test_the_run_directory_stays_flat_once_replay_is_full(command):
     ("fault", "message"),
     [
         ("raise", "toy_envs:Faulty-v0 failed: ZeroDivisionError: the simulator broke"),
-        ("nan_observation", "toy_envs:Faulty-v0 failed: ValueError: an observation is not finite"),
+        ("nan_observation", "toy_envs:Faulty-v0 failed: ValueError: its observation is not finite"),
         ("nan_reward", "toy_envs:Faulty-v0 returned a reward that is not finite"),
         ("huge_reward", "the loss is"),
         ("die", "toy_envs:Faulty-v0 failed: its worker process died"),

@@ -30,16 +30,16 @@ SEQUENCES = int(os.environ.get("RECORD_SEQUENCES", 3))
 
 
 def test_a_run_that_died_unsaved_leaves_nothing_to_its_successor(command, store):
-    faulty = ["--data.env=toy_envs:Faulty-v0", "--data.env_kwargs={fault: raise, after: 100}", "--evaluation.every=100"]
+    faulty = ["--data.env=toy_envs:Faulty-v0", "--data.env_kwargs={fault: raise, after: 100}", "--reporting.every=100"]
     command(*FIT, *faulty, status=1)
-    assert not curve("run", "eval/return_mean")
-    assert any("eval/return_mean" in row for row in read_rows(Path("run/discarded.jsonl"))[0])
+    assert not curve("run", "train/updates")
+    assert any("train/updates" in row for row in read_rows(Path("run/discarded.jsonl"))[0])
     assert "Faulty-v0" in command("fit", "--run_dir=run", status=1).out  # the folder alone still names it
 
     command(*FIT, COUNTER, "--steps=200")
     assert curve("run", "eval/return_mean") == tracked(store, "run", "eval/return_mean") == [(200, 3)]
     (run,) = MlflowClient(store).search_runs(["1"])
-    assert (run.data.params["data.env"], run.data.params["evaluation.every"]) == ("toy_envs:Counter-v0", "20000")
+    assert (run.data.params["data.env"], run.data.params.get("reporting.every")) == ("toy_envs:Counter-v0", None)
 
 
 def test_a_signal_during_the_last_evaluation_leaves_it_owed(command):
@@ -184,6 +184,10 @@ def check_the_record(store, folder, *, was_killed):
         points = curve(folder, name)
         assert all(earlier < later <= env_steps for (earlier, _), (later, _) in pairwise([(0, 0), *points]))
         assert tracked(store, folder, name) == points
+    if best := record["best"]:
+        saved = read_checkpoint(folder / "checkpoints/best.ckpt")["explore57"]["summary"]
+        assert (saved["env_steps"], saved["best"]["return_mean"]) == (best["env_steps"], best["return_mean"])
+        assert (best["env_steps"], best["return_mean"]) in curve(folder, "eval/return_mean")
     status = MlflowClient(store).get_run(record["mlflow_run_id"]).info.status
     assert status == ("FINISHED" if record["finished"] else "KILLED")
     if record["finished"]:

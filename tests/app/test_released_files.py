@@ -27,7 +27,8 @@ def test_a_run_scores_the_same_and_continues_with_all_its_state(command, expecte
     if "reads_rewards: true" in Path("run/config.yaml").read_text():  # 0.3.0 evaluated it without its saved statistics
         assert result["return_mean"] == pytest.approx(expected["test"]["return_mean"], rel=0.01)
     else:
-        assert result == expected["test"]
+        unscored = {"success_rate": None}  # 0.3.0 took any positive return for a success
+        assert result | unscored == expected["test"] | unscored
     old, before, points = torch.load(CHECKPOINT), summary("run"), curve("run", "eval/return_mean")
     agent = Agent.load_from_checkpoint(CHECKPOINT)
     assert agent.reward.mean == old["state_dict"]["normalizer.mean"] > 0

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 
 from explore57.app.report.statistics import AGGREGATES, estimate
 from explore57.trust import CONFIG_HEADER
@@ -53,6 +54,23 @@ def test_two_methods_five_seeds_one_unfinished(command):
     assert Path("report/curves.png").read_bytes().startswith(b"\x89PNG")
     assert Path("report/curves.pdf").read_bytes().startswith(b"%PDF")
     assert "| 2 of 5 | >30k, >30k, >30k, 30k, 20k |" in command(*REPORT, "--solved_return", 4).out
+
+
+def test_methods_are_chosen_ordered_and_labelled_in_a_figure_fit_for_print(command):
+    for seed, method in enumerate(["default", "icm", "rnd"]):
+        write_run(f"maze/{method}", seed, [seed, 7])
+    command(*REPORT, "--methods", "rnd", "default", "--labels", "RND", "Ours")
+    assert [(row["method"], row["seed"], row["step"], row["value"]) for row in read_csv("seeds.csv")] == [
+        ("RND", "2", "10000", "2"),
+        ("RND", "2", "20000", "7"),
+        ("Ours", "0", "10000", "0"),
+        ("Ours", "0", "20000", "7"),
+    ]
+    assert round(Image.open("report/curves.png").info["dpi"][0]) == 300
+    pdf = Path("report/curves.pdf").read_bytes()
+    assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
+    assert "only default icm rnd" in command(*REPORT, "--methods", "rdn", status=2).err
+    assert "one of --labels for each" in command(*REPORT, "--labels", "Ours", status=2).err
 
 
 def test_atari_aggregates_are_human_normalised(command):
@@ -137,8 +155,8 @@ def test_folders_of_one_name_stay_apart_and_links_are_followed_once(command):
     table = command(*REPORT).out
     assert [(row["method"], row["final_return"]) for row in read_csv("runs.csv")] == [
         ("baseline/run", "0"),
-        ("tuned/run", "1"),
         ("linked/run", "2"),
+        ("tuned/run", "1"),
     ]
     assert "runs/again: it is the same folder as runs/tuned" in table
     assert "runs/broken: it is a broken link" in table

@@ -138,7 +138,7 @@ def test_an_exported_policy_takes_the_actions_of_test(command, monkeypatch, task
     seeds, actions, step = [], [], Environments.step
 
     def recorded(envs, action):
-        seeds[:], actions[len(actions) :] = envs._seeds, action
+        seeds[:], actions[len(actions) :] = envs.seeds, action
         return step(envs, action)
 
     monkeypatch.setattr(Environments, "step", recorded)

@@ -1,5 +1,6 @@
 """`sweep`, with real processes."""
 
+import csv
 import signal
 from pathlib import Path
 
@@ -37,7 +38,8 @@ def test_a_sweep_outlasts_a_failure_skips_what_is_finished_and_feeds_a_report(co
     assert curve(folder / "rnd/seed-3", "loss/extrinsic") != curve(folder / "rnd/seed-4", "loss/extrinsic")
     assert "curiosity.Rnd" in (folder / "rnd/seed-4/config.yaml").read_text()
     run = MlflowClient(store).get_run(summary(folder / "rnd/seed-4")["mlflow_run_id"])
-    assert run.info.run_name == "toy_envs-Counter-v0/rnd/seed-4"
+    assert run.info.run_name == "rnd seed-4 toy_envs-Counter-v0"
+    assert run.data.tags.items() >= {"method": "rnd", "seed": "4", "task": folder.name, "sweep": "out"}.items()
 
     before = contents(folder)
     command(*sweep, "--steps", 100, "--envs", "toy_envs:Counter-v0")
@@ -65,6 +67,19 @@ def test_a_sweep_relabels_no_run_after_an_edit(command):
         Path("mine.yaml").write_text(text)
         assert message in command(*sweep, *flags, status=2).err
     assert contents("out/CartPole-v1/mine/seed-0") == before
+
+
+def test_a_grid_names_its_settings_in_folders_tables_and_the_csv(command):
+    Path("wide.yaml").write_text("data: {bandit_window: 9}")
+    sweep = [*SWEEP, "--envs", "toy_envs:Counter-v0", "--methods", "rnd+wide.yaml", "--steps", 100]
+    sweep += ["--grid", "model.learning_rate=1e-3,3e-4", "--grid", "data.env_kwargs.reward=2"]
+    assert len(command(*sweep, "--grid", "model.family.discounts=[0.9,0.8],[0.7]", "--list").out.splitlines()) == 4
+    command(*sweep)
+    config = Path("out/toy_envs-Counter-v0,reward=2/rnd+wide,learning_rate=3e-4/seed-0/config.yaml").read_text()
+    assert all(text in config for text in ("learning_rate: 0.0003", "bandit_window: 9", "curiosity.Rnd"))
+    assert r"| rnd+wide,learning\_rate=3e-4 | 1 of 1 |" in command("report", "out", "--out", "report").out
+    rows = csv.DictReader(Path("report/runs.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [(row["model.learning_rate"], row["final_return"]) for row in rows] == [("0.001", "6.0"), ("0.0003", "6.0")]
 
 
 def test_a_signal_saves_the_running_and_starts_no_more(store):
@@ -102,6 +117,11 @@ def test_the_visible_gpus_are_dealt_out(monkeypatch, at_once, gpus):
         (["--index", 1], "index must be between 0 and 0"),
         (["--jobs", 0], "jobs must be at least 1"),
         (["--run_dir=elsewhere"], "takes --out"),
+        (["--model.learning_rate", "1e-3", "3e-4"], "use --grid model.learning_rate=1e-3,3e-4"),
+        (["--model.learning_rate=1e-3,3e-4"], "use --grid model.learning_rate=1e-3,3e-4"),
+        (["--grid", "model.learning_rate"], "--grid takes KEY=A,B"),
+        (["--grid", "seed_everything=1,2"], "by --seeds"),
+        (["--grid", "data.warmup=1,2"], "give it once"),
         (["--seeds", "x"], "invalid int"),
         (["--out", "mlflow.db"], "cannot write"),
     ],

@@ -1,4 +1,4 @@
-# Atari under Agent57's protocol. For sticky actions: --data.env_kwargs.repeat_action_probability 0.25
+# Atari under Agent57's protocol, at sizes for a GPU.
 steps: 50_000_000
 data:
   env: ALE/MontezumaRevenge-v5

@@ -1,4 +1,4 @@
-# Find the key, open the door, reach the goal: the only reward is at the end. It stops once solved.
+# MiniGrid DoorKey-8x8 until it is solved, in under a minute.
 base: minigrid
 evaluation:
   every: 10_000

@@ -1,3 +1,3 @@
-# Any Gymnasium environment. Its settings are the defaults.
+# Any Gymnasium environment. These are the defaults, so it can be left out.
 data:
   env: CartPole-v1
