@@ -65,7 +65,7 @@ class CollectingSettings:
     """The share of random actions in the most random environment."""
     min_epsilon: Positive = 0.005
     """The share of random actions in the least random environment. The others lie between, in equal ratios."""
-    max_repeat: Count = 1
+    max_repeat: Count = 50
     """The most steps for which a random action is held in training."""
     bandit_window: Count = 160
     """The latest episodes, over all ranks, by which the bandit compares the arms."""

@@ -12,7 +12,6 @@ data:
   importance_exponent: 0.4
   max_epsilon: 0.2
   min_epsilon: 0.002
-  max_repeat: 50
 model:
   network:
     channels: [32, 64, 64]

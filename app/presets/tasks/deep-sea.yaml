@@ -7,6 +7,7 @@ data:
   burn_in: 0
   priority_exponent: 0.9
   importance_exponent: 0
+  max_repeat: 1
 model:
   network:
     state: 32

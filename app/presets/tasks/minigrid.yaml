@@ -3,6 +3,7 @@ steps: 300_000
 data:
   env: MiniGrid-DoorKey-8x8-v0
   importance_exponent: 0
+  max_repeat: 1
 model:
   family:
     discounts: [0.95]
