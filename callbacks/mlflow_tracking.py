@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import urlencode
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
@@ -53,7 +54,7 @@ class MlflowTracking(Callback):
     def __init__(self, record: Record, tags: dict[str, str], *, is_new: bool) -> None:
         self.is_default_store = not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(Path("mlflow.db").resolve())
-        self.page: str | None = None  # of the run's charts, in the UI
+        self.page: str | None = None  # of the run's return, in the UI
         self._record, self._tags, self._is_new = record, tags, is_new
         self._failing: set[str] = set()
         self._keys: dict[str, str] = {}
@@ -128,7 +129,8 @@ class MlflowTracking(Callback):
         if _id_in(record.mlflow_id) != self._run_id:
             with atomic_write(record.mlflow_id) as file:
                 file.write(self._run_id.encode())
-        self.page = f"#/experiments/{experiment_id}/runs/{self._run_id}/model-metrics?workflowType=machine_learning"
+        evaluates = any("eval/return_mean" in row for row in rows)
+        self.page = _chart_page(experiment_id, self._run_id, "eval/return_mean" if evaluates else "train/return_mean")
         tags = self._tags | {FOLDER_TAG: str(record.path.resolve())}
         self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
         if not self._final_status:
@@ -213,6 +215,12 @@ class MlflowTracking(Callback):
                 key += "_"
             self._keys[name] = key
         return self._keys[name]
+
+
+def _chart_page(experiment_id: str, run_id: str, metric: str) -> str:
+    query = {"runs": [run_id], "experiments": [experiment_id], "metric": metric, "plot_metric_keys": [metric]}
+    encoded = urlencode({key: json.dumps(value) for key, value in query.items()}, safe="/")
+    return f"#/metric?{encoded}&x_axis=step&workflowType=machine_learning"
 
 
 def _id_in(file: Path) -> str | None:

@@ -1,7 +1,6 @@
 """The report's figures."""
 
 import math
-import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -72,7 +71,7 @@ def learning_curves(
 
 
 def _title(task: str, panels_wide: int) -> str:
-    return textwrap.fill(re.sub(r"-v\d+\b", "", task).replace(",", ", "), TITLE_CHARACTERS * panels_wide)
+    return textwrap.fill(task.replace(",", ", "), TITLE_CHARACTERS * panels_wide)
 
 
 def _note(groups: Groups) -> str:

@@ -1,9 +1,11 @@
+import json
 import shutil
 import subprocess
 import sys
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import psutil
 import pytest
@@ -20,6 +22,15 @@ def test_telemetry_is_off_before_mlflow_loads(monkeypatch):
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
     code = "import explore57, os, sys; print(os.environ['MLFLOW_DISABLE_TELEMETRY'], 'mlflow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["true", "False"]
+
+
+@pytest.mark.parametrize(("episodes", "metric"), [(2, "eval/return_mean"), (0, "train/return_mean")])
+def test_the_printed_link_names_the_runs_return(command, store, episodes, metric):
+    printed = command(*FIT, "--steps=200", f"--evaluation.episodes={episodes}").out
+    query = parse_qs(printed.partition("#/metric?")[2].strip())
+    assert json.loads(query["runs"][0]) == [summary("run")["mlflow_run_id"]]
+    assert json.loads(query["plot_metric_keys"][0]) == [metric]
+    assert tracked(store, "run", metric)
 
 
 def test_eight_runs_start_at_once_on_a_new_store():
