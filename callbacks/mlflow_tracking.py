@@ -131,7 +131,7 @@ class MlflowTracking(Callback):
                 file.write(self._run_id.encode())
         evaluates = any("eval/return_mean" in row for row in rows)
         self.page = _chart_page(experiment_id, self._run_id, "eval/return_mean" if evaluates else "train/return_mean")
-        tags = self._tags | {FOLDER_TAG: str(record.path.resolve())}
+        tags = self._tags | {FOLDER_TAG: str(record.path.resolve())} | _marks_that_move_along(record.path)
         self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
         if not self._final_status:
             self._client.update_run(self._run_id, status="RUNNING")
@@ -152,7 +152,8 @@ class MlflowTracking(Callback):
         if FOLDER_TAG not in tags and run.info.run_name != record.name:  # version 0.3.0 left only the name
             return None
         there = Path(tags.get(FOLDER_TAG, here))
-        if there != here and _id_in(there / record.mlflow_id.name) == run_id:
+        has_moved = _marks_that_move_along(here).items() & tags.items()
+        if there != here and (_id_in(there / record.mlflow_id.name) == run_id or not has_moved):
             return None  # this folder is a copy
         if NEWEST_TAG in tags:
             has_extra_points = all(str(row.get("time")) != tags[NEWEST_TAG] for row in reversed(rows))
@@ -215,6 +216,11 @@ class MlflowTracking(Callback):
                 key += "_"
             self._keys[name] = key
         return self._keys[name]
+
+
+def _marks_that_move_along(folder: Path) -> dict[str, str]:
+    """A renamed folder keeps its inode, and one that moves with its project keeps its place there. A copy has neither."""
+    return {"explore57.inode": str(folder.stat().st_ino), "explore57.place": os.path.relpath(folder.resolve())}
 
 
 def _chart_page(experiment_id: str, run_id: str, metric: str) -> str:

@@ -133,12 +133,14 @@ def test_a_moved_or_copied_project_keeps_its_artifacts(command, monkeypatch, tmp
         assert [each.path for each in client.list_artifacts(summary(folder)["mlflow_run_id"])] == ["config.yaml"]
 
 
-def test_a_copied_run_becomes_a_run_of_its_own_and_a_moved_one_stays_itself(command, store):
+@pytest.mark.parametrize("moves_first", [False, True])
+def test_a_copied_run_becomes_a_run_of_its_own_and_a_moved_one_stays_itself(command, store, moves_first):
     command(*FIT, "--steps=100")
     original = summary("run")["mlflow_run_id"]
-    shutil.copytree("run", "copy")
+    source = Path("run").rename("renamed") if moves_first else "run"
+    shutil.copytree(source, "copy")
     command("fit", "--run_dir=copy", "--steps=300")
-    shutil.move("run", "moved")
+    shutil.move(source, "moved")
     command("fit", "--run_dir=moved", "--steps=200")
     assert summary("copy")["mlflow_run_id"] != summary("moved")["mlflow_run_id"] == original
     assert is_whole(store, "copy")
