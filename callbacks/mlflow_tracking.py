@@ -219,7 +219,7 @@ class MlflowTracking(Callback):
 
 
 def _marks_that_move_along(folder: Path) -> dict[str, str]:
-    """A renamed folder keeps its inode, and one that moves with its project keeps its place there. A copy has neither."""
+    """A renamed folder keeps its inode, and one that moves with its project its relative path. A copy keeps neither."""
     return {"explore57.inode": str(folder.stat().st_ino), "explore57.place": os.path.relpath(folder.resolve())}
 
 
