@@ -92,7 +92,7 @@ def wake_heads(agent):
 
 def launch(*arguments, env=None, command=COMMAND):
     """The real command in a process of its own, with the toy environments in reach."""
-    path = os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")])
+    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))  # an empty entry means "here"
     return subprocess.Popen(
         [*command, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": path} | (env or {}),

@@ -31,6 +31,7 @@ def are_equal(first, second, prefix=""):
 def test_without_reward_its_size_changes_the_curves_and_nothing_that_is_learned(command):
     flags = [*FIT, "--data.env=toy_envs:Corridor-v0", "--data.env_kwargs.length=1", "--data.reward_free=true"]
     flags += ["--model.network.reads_rewards=true", "--data.wrappers+=gymnasium.wrappers.ClipReward"]
+    flags += ["--data.max_repeat=1"]  # so that every episode arrives
     for name, limit in (("paid", 1), ("unpaid", 0)):
         command(*flags, f"--data.wrappers.max_reward={limit}", f"--run_dir={name}")
     assert are_equal(weights("paid"), weights("unpaid"))
