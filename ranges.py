@@ -4,11 +4,9 @@ import functools
 import inspect
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from .errors import require
-
-Class = TypeVar("Class", bound=type[Any])
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ Weight = Annotated[float, Range(0)]
 Positive = Annotated[float, Range(0, includes_low=False)]
 
 
-def checked(cls: Class) -> Class:
+def checked[Class: type[Any]](cls: Class) -> Class:
     """Makes the constructor refuse an argument, or an item of one, that is outside the range in its annotation."""
     build, signature = cls.__init__, inspect.signature(cls.__init__)
 

@@ -161,7 +161,7 @@ class FitCLI(Explore57CLI):
             keep_on_loopback(trainer, directory.path)
             with self._stop.listening(trainer, self._rescue), ending_with_the_other_ranks(trainer):
                 trainer.fit(self.model, self.datamodule, ckpt_path=directory.checkpoint if self._resumes else None)
-        except (Abandoned, SIGTERMException):  # before the first round
+        except Abandoned, SIGTERMException:  # before the first round
             return 128 + (self._stop.received or signal.SIGTERM)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -1,12 +1,16 @@
 """The entry point: it picks the subcommand, and turns failures into exit statuses."""
 
 import argparse
+import atexit
 import gc
 import sys
+import threading
 import traceback
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+
+from tqdm import tqdm
 
 from ..errors import InputError, RunError
 from ..trust import ImportGuard
@@ -27,6 +31,7 @@ def main() -> None:
     if subcommand in OWN_FLAGS and {"-h", "--help"} & set(sys.argv[2:]):
         print(short_help(subcommand))
         sys.exit(0)
+    tqdm.set_lock(threading.RLock())  # its own lock would start a helper process, which warns of a leak after a kill
     sys.path.append(str(Path.cwd()))  # for the user's own environments; last, so that it hides no package
     try:
         with ImportGuard(() if subcommand == "report" else map(str, CommandLine(sys.argv[2:]).settings)):
@@ -51,3 +56,4 @@ def _load(subcommand: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or triton, which torch imports, prints every frozen object as a leak

@@ -57,7 +57,7 @@ class RunDirectory:
         self.media = path / "media"
 
     @classmethod
-    def new(cls, env: str) -> "RunDirectory":
+    def new(cls, env: str) -> RunDirectory:
         return cls(Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{folder_name(env)}-{secrets.token_hex(2)}")
 
     @property

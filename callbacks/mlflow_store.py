@@ -22,7 +22,7 @@ def sqlite_uri(database: Path) -> str:
     return SQLITE + str(database).replace("%", "%25").replace("?", "%3F")
 
 
-def open_experiment(uri: str, name: str) -> tuple["MlflowClient", str]:
+def open_experiment(uri: str, name: str) -> tuple[MlflowClient, str]:
     """A client and the experiment's id, creating the database and the experiment if need be."""
     # By default one call to a lost server blocks for four minutes. The caller tries again instead.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
@@ -71,7 +71,7 @@ def _follow_a_move(database: Path, artifacts: Path) -> None:
                     connection.execute(update.format(table, column), [old, new, experiment])
 
 
-def _experiment_id(client: "MlflowClient", name: str, artifact_location: str | None) -> str:
+def _experiment_id(client: MlflowClient, name: str, artifact_location: str | None) -> str:
     """A deleted experiment keeps its name, so the next one is NAME-2."""
     for candidate in itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2))):
         experiment = client.get_experiment_by_name(candidate)

@@ -142,7 +142,7 @@ class MlflowTracking(Callback):
         for name in (name for row in rows for name in row):
             self._key(name)
 
-    def _own_run(self, experiment_id: str, rows: list[dict[str, Any]]) -> "Run | None":
+    def _own_run(self, experiment_id: str, rows: list[dict[str, Any]]) -> Run | None:
         """The one that the folder names, unless that belongs to another folder or holds points that this one lacks."""
         record, run_id = self._record, _id_in(self._record.mlflow_id)
         if not run_id or not (found := self._client.search_runs([experiment_id], f"attributes.run_id = '{run_id}'")):

@@ -15,7 +15,7 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 class StepProgress(ProgressBar):
     _is_enabled = True
-    _bar: "tqdm[Never]" = tqdm(disable=True)
+    _bar: tqdm[Never] = tqdm(disable=True)
 
     def disable(self) -> None:
         self._is_enabled = False

@@ -2,18 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-import psutil
 import torch
 from torch import Tensor, distributed
-
-T = TypeVar("T")
-
-
-def usable_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -25,15 +17,16 @@ class Ranks:
 
     @property
     def cores(self) -> int:
+        usable = os.process_cpu_count() or 1
         if os.environ.get("SLURM_NTASKS_PER_NODE") == str(self.on_this_node) and "SLURM_CPUS_PER_TASK" in os.environ:
-            return min(usable_cores(), int(os.environ["SLURM_CPUS_PER_TASK"]))  # SLURM has dealt them out already
-        return max(1, usable_cores() // self.on_this_node)
+            return min(usable, int(os.environ["SLURM_CPUS_PER_TASK"]))  # SLURM has dealt them out already
+        return max(1, usable // self.on_this_node)
 
     def share(self, total: int) -> range:
         """This rank's indices out of `total`, dealt in turn so that each rank gets some of every kind."""
         return range(self.index, total, self.count)
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value, in rank order. All ranks must call it together."""
         if self.count == 1:
             return [value]

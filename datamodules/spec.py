@@ -63,12 +63,12 @@ class EnvSpec:
     packing: Packing = Packing()
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "EnvSpec":
+    def from_plain(cls, plain: dict[str, Any]) -> EnvSpec:
         parts = (Part(p["kind"], tuple(p["shape"]), p["dtype"], tuple(p["scale"])) for p in plain["parts"])
         fields: dict[str, Any] = plain | {"parts": tuple(parts), "packing": Packing(**plain["packing"])}
         return cls(**fields)
 
-    def require_spaces_of(self, trained: "EnvSpec") -> None:
+    def require_spaces_of(self, trained: EnvSpec) -> None:
         """Weights and replay would be misread under any other."""
         for name in trained.spaces | self.spaces:
             was, now = (spec.spaces.get(name, "absent") for spec in (trained, self))

@@ -1,15 +1,13 @@
 """The record of a step, from acting through replay to the loss."""
 
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-T = TypeVar("T")
 
-
-class Steps(NamedTuple, Generic[T]):
+class Steps[T](NamedTuple):
     """Observations, each with the transition that led into it: [envs, ...] while acting, [B, L, ...] in a batch."""
 
     observation: T  # a row of bytes, as laid out by EnvSpec.parts
@@ -54,7 +52,7 @@ class InfoSums(dict[str, list[float]]):
             total, count = self.get(name, (0.0, 0))
             self[name] = [total + value, count + 1]
 
-    def means(self, *others: "InfoSums") -> dict[str, float]:
+    def means(self, *others: InfoSums) -> dict[str, float]:
         pooled = (self, *others)
         sums = {
             name: np.sum([each[name] for each in pooled if name in each], 0) for name in sorted(set().union(*pooled))

@@ -28,7 +28,7 @@ class Inspection(NamedTuple):
 
 
 def inspect_episode(
-    agent: "Agent",
+    agent: Agent,
     env: gym.Env[Any, Any],
     observations: Sequence[Any],
     actions: Sequence[Any],
@@ -56,7 +56,7 @@ def inspect_episode(
 
 
 @torch.no_grad()
-def inspect_steps(agent: "Agent", played: Sequence[Steps[Array]], state: Array) -> Inspection:
+def inspect_steps(agent: Agent, played: Sequence[Steps[Array]], state: Array) -> Inspection:
     """From consecutive steps of one environment, and the recurrent state before them."""
     fields = zip(*played, played[-1], strict=True)  # one more, so that even a single observation has a transition
     steps = Steps(*(torch.from_numpy(np.stack(field, axis=1)).to(agent.device) for field in fields))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 
-def compute_update(agent: "Agent", batch: Batch, burn_in: int) -> Update:
+def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
     """It changes no state: the callbacks do that."""
     settings, state = agent.settings, batch.state
     if burn_in:
@@ -73,7 +73,7 @@ def compute_update(agent: "Agent", batch: Batch, burn_in: int) -> Update:
     return Update(loss, priorities, statistics, diagnostics)
 
 
-def unroll(agent: "Agent", steps: Steps[Tensor], state: Tensor) -> tuple[Rollout, Tensor, Tensor]:
+def unroll(agent: Agent, steps: Steps[Tensor], state: Tensor) -> tuple[Rollout, Tensor, Tensor]:
     """One online and one target pass from `state`, and the Q-values [B, T + 1, 2, arms, A] of each."""
     online, target = agent.q_network, agent.target_network
     with torch.no_grad():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -27,10 +26,8 @@ BYTES_PER_Q_VALUE = 32  # in both networks, in their mixes and in the targets
 BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
 GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-def build_if_it_fits(build: Callable[[], Module]) -> Module:
+def build_if_it_fits[Module: nn.Module](build: Callable[[], Module]) -> Module:
     with torch.device("meta"):  # counts the weights without allocating them
         require_fit("the weight count", sum(map(torch.numel, build().parameters())), BYTES_PER_WEIGHT, spare_bytes(1))
     return build()
@@ -80,7 +77,7 @@ class ActingModel(nn.Module):
         step_bytes = 2 * activations + GRU_BYTES_PER_UNIT * self.state_size + BYTES_PER_Q_VALUE * q_values
         return Footprint(self.state_size, step_bytes, (BYTES_PER_WEIGHT - 8) * sum(map(torch.numel, weights)))
 
-    def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> "Policy":
+    def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> Policy:
         """Policies that act at the same time on a GPU each need a `stream` of their own."""
         return Policy(self, num_envs, with_novelty or self.settings.network.reads_rewards, stream)
 

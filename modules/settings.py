@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from jsonargparse import ArgumentError, ArgumentParser
 from torch import nn
@@ -19,7 +19,6 @@ from .networks.sizes import NetworkSizes
 from .reward import RewardSettings
 from .targets import Backup
 
-Settings = TypeVar("Settings")
 EpisodicName = Literal["auto", "first_visit", "nearest_neighbours", "rare_pixels", "none"]
 
 
@@ -72,7 +71,7 @@ class AgentSettings(OptimizerSettings, LossSettings, RewardSettings, ActingSetti
     """The networks, the rewards, the losses and the optimizer."""
 
 
-def from_plain(kind: type[Settings], plain: dict[str, Any]) -> Settings:
+def from_plain[Settings](kind: type[Settings], plain: dict[str, Any]) -> Settings:
     """It imports the classes that `plain` names."""
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(kind, "model")

@@ -37,7 +37,7 @@ class Soap(torch.optim.Optimizer):
                 self.state[weight] = _new_state(gradient, has_bases=weight.ndim > 1)
         states: list[State] = [self.state[weight] for weight in gradients]
 
-        rotated = list(map(_rotate, gradients.values(), states))
+        rotated = list(map(_rotate, gradients.values(), states, strict=True))
         means, squares = [state["mean"] for state in states], [state["square"] for state in states]
         torch._foreach_lerp_(means, rotated, 1 - MEAN_DECAY)
         torch._foreach_lerp_(squares, torch._foreach_mul(rotated, rotated), 1 - SQUARE_DECAY)

@@ -1,6 +1,7 @@
 """Small environments with known answers. Runs name them as `toy_envs:Id`, like a user's own."""
 
 import ctypes
+import itertools
 import os
 import signal
 import time
@@ -29,6 +30,15 @@ class Counter(gym.Env):
         self.count += 1
         ends = self.count == self.length
         return 0 if self.hidden else self.count, self.reward, ends and not self.truncates, ends and self.truncates, {}
+
+
+class Seasons(Counter):
+    """Pays by how many were made before it, whatever is done: up to 6, then from 0 again."""
+
+    made = itertools.count()
+
+    def __init__(self):
+        super().__init__(reward=next(self.made) % 7)
 
 
 class Ring(Counter):
@@ -172,6 +182,6 @@ class Unbounded(Counter):
         self.action_space = spaces.Box(-np.inf, np.inf, (2,))
 
 
-for env_class in (Edited, Unbounded, Counter, Ring, Screen, TMaze, Corridor, Noise, Faulty):
+for env_class in (Edited, Unbounded, Counter, Seasons, Ring, Screen, TMaze, Corridor, Noise, Faulty):
     limit = 20 if env_class is Corridor else None
     gym.register(f"{env_class.__name__}-v0", env_class, max_episode_steps=limit, reward_threshold=1)

@@ -20,9 +20,9 @@ class GlobalGenerators:
         self._state: Any = random.Random(seed).getstate(), np.random.MT19937(seed)
 
     def __enter__(self) -> None:
-        outer = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
+        outer = random.getstate(), np.random.get_bit_generator()
         random.setstate(self._state[0])
-        np.random.set_bit_generator(self._state[1])  # type: ignore[attr-defined]
+        np.random.set_bit_generator(self._state[1])
         self._state = outer
 
     def __exit__(self, *_: object) -> None:

@@ -51,7 +51,7 @@ class Leaf(NamedTuple):
             stored = value.astype(self.part.dtype)
         else:
             stored = value.astype(self.part.dtype, copy=False)
-            is_outside = stored is not value and (stored != value).any()
+            is_outside = stored is not value and bool((stored != value).any())
         if is_outside:
             raise ValueError(f"its {self.name} lies outside its observation space: declare wider bounds")
         return stored.tobytes()

@@ -56,7 +56,7 @@ class _RewardTap:
 def as_number(reward: Any) -> float:
     try:
         return reward if type(reward) is float else float(np.asarray(reward).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"its reward must be one number, and is {reward!r}") from None
 
 

@@ -20,11 +20,11 @@ class Chunks(NamedTuple):
     steps: Array  # [N, C] of SCALARS
     observations: Array  # [N] of compressed bytes
 
-    def take(self, index: Array) -> "Chunks":
+    def take(self, index: Array) -> Chunks:
         return Chunks(*(column[index] for column in self))
 
     @staticmethod
-    def join(groups: Iterable["Chunks"]) -> "Chunks":
+    def join(groups: Iterable[Chunks]) -> Chunks:
         """All of them, oldest first."""
         chunks = Chunks(*map(np.concatenate, zip(*groups, strict=True)))
         return chunks.take(np.argsort(chunks.key))

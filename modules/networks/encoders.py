@@ -57,7 +57,7 @@ class Encoder(nn.Module):
     def decode(self, observation: Tensor) -> list[Tensor]:
         """[B, T, bytes] to the values [B * T, ...] of each part."""
         pieces = observation.flatten(0, 1).split([part.num_bytes for part in self.parts], dim=1)
-        return list(map(_decode, pieces, self.parts))
+        return list(map(_decode, pieces, self.parts, strict=True))
 
     def features(self, values: Sequence[Tensor]) -> Tensor:
         features = [encoder(value) for encoder, value in zip(self.encoders, values, strict=True)]

@@ -26,7 +26,7 @@ class Recurrence(nn.Module):
         weight = self.weight.to(compute_dtype(inputs.device, state.dtype))
         with torch.autocast(inputs.device.type, enabled=False):
             if torch.is_grad_enabled():
-                states: Tensor = _Scan.apply(inputs, state, keep, weight)  # type: ignore[no-untyped-call]
+                states: Tensor = _Scan.apply(inputs, state, keep, weight)
             else:
                 states = torch.stack([step[0] for step in _unroll(inputs, state, keep, weight)])
         return states.transpose(0, 1)

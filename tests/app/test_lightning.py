@@ -68,7 +68,7 @@ def test_monitors_loggers_and_a_scheduler_follow_environment_steps_across_a_rest
 @pytest.mark.parametrize("weights_only", [False, True])
 def test_the_best_checkpoint_holds_the_weights_of_the_best_evaluation(command, weights_only):
     best = callbacks(ModelCheckpoint={"monitor": "eval/return_mean", "mode": "max", "save_weights_only": weights_only})
-    command(*FIT, best, "--steps=1600", "--evaluation.every=160", "--model.learning_rate=0.05", "--data.max_repeat=1")
+    command(*FIT, best, "--steps=1600", "--evaluation.every=160", "--data.env=toy_envs:Seasons-v0")
     step, _ = max(curve("run", "eval/return_mean"), key=lambda point: point[1])
     assert step < 1600
     (path,) = Path("run/lightning/checkpoints").iterdir()

@@ -74,8 +74,7 @@ def test_two_torchrun_nodes_with_different_core_counts_share_one_plan(store):
     Path("node.py").write_text(
         "import os\n"
         "from explore57.app.main import main\n"
-        "from explore57.datamodules import ranks\n"
-        "ranks.usable_cores = lambda: [1, 3][int(os.environ['RANK'])]\n"
+        "os.process_cpu_count = lambda: [1, 3][int(os.environ['RANK'])]\n"
         "main()\n"
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
@@ -97,10 +96,7 @@ def test_two_torchrun_nodes_with_different_core_counts_share_one_plan(store):
 def test_an_episodic_bonus_of_ones_own_is_one_state_on_two_ranks_that_keep_their_threads(store, monkeypatch):
     Path("my_bonus.py").write_text(example("methods.md"))
     Path("wide.py").write_text(
-        "from explore57.app.main import main\n"
-        "from explore57.datamodules import ranks\n"
-        "ranks.usable_cores = lambda: 4\n"
-        "main()\n"
+        "import os\nfrom explore57.app.main import main\nos.process_cpu_count = lambda: 4\nmain()\n"
     )
     monkeypatch.delenv("OMP_NUM_THREADS")
     flags = [*FIT, *TWO, *RND_ON_PIXELS[2:], "--model.episodic=my_bonus.E3B", "--trainer.callbacks=probes.DumpRank"]
@@ -126,7 +122,7 @@ def test_two_tasks_with_slurms_variables_share_one_run(store):
 def test_a_rank_takes_its_share_of_cores_whether_or_not_slurm_has_bound_it(monkeypatch, tasks, cpus, visible):
     monkeypatch.setenv("SLURM_NTASKS_PER_NODE", str(tasks))
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", str(cpus))
-    monkeypatch.setattr("explore57.datamodules.ranks.usable_cores", lambda: visible)
+    monkeypatch.setattr("os.process_cpu_count", lambda: visible)
     assert Ranks(0, 8, on_this_node=8).cores == 16
 
 
