@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 
 from explore57.callbacks.mlflow_store import sqlite_uri
 
-from support import TINY_FLAGS, contents, curve, finish, free_port, launch, summary, tracked, wait_until
+from support import TINY_FLAGS, contents, curve, finish, fork, free_port, join, launch, summary, tracked, wait_until
 
 FIT = ["fit", *TINY_FLAGS, "--reporting.every=50", "--run_dir=run"]
 
@@ -34,8 +34,8 @@ def test_the_printed_link_names_the_runs_return(command, store, episodes, metric
 
 
 def test_eight_runs_start_at_once_on_a_new_store():
-    for process in [launch("fit", *TINY_FLAGS, "--steps", 100, "--run_dir", f"run{index}") for index in range(8)]:
-        finish(process)
+    for process in [fork("fit", *TINY_FLAGS, "--steps", 100, "--run_dir", f"run{index}") for index in range(8)]:
+        join(process, 0)
     client = MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
     runs = client.search_runs([client.get_experiment_by_name("explore57").experiment_id])
     assert [(run.info.status, run.data.metrics["replay/steps"]) for run in runs] == [("FINISHED", 100)] * 8
