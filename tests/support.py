@@ -114,7 +114,7 @@ def fork(*arguments, prepare=None):
 def _run_command(arguments, environment, prepare):
     os.environ.clear()
     os.environ.update(environment)
-    with Path("forked.log").open("w") as log:
+    with Path(f"forked-{os.getpid()}.log").open("w") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     sys.argv[1:] = arguments
@@ -126,8 +126,9 @@ def _run_command(arguments, environment, prepare):
 def join(process, *statuses):
     process.join(120)
     process.kill()
-    assert process.exitcode in statuses, Path("forked.log").read_text()
-    return Path("forked.log").read_text()
+    output = Path(f"forked-{process.pid}.log").read_text()
+    assert process.exitcode in statuses, output
+    return output
 
 
 def tracked(store, run_dir, name):
