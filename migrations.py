@@ -18,6 +18,7 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
         model["network"]["fourier_features"] = model["network"].pop("waves")
         if "familiar_share" in model:
             model["reward_floor"] = model.pop("familiar_share")
+        _keep_the_learner(model)
         if "data" in settings:
             settings["data"] |= {"env_format": 2, "action_bins": 3}
         for flag in list(filter(DROPPED_FLAGS.fullmatch, settings.get("trainer", {}))):
@@ -25,11 +26,24 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _keep_the_learner(model: dict[str, Any]) -> None:
+    """It acts as it did, and learns as nearly so as today's settings allow."""
+    model["exact_repeats"] = True
+    if model["episodic"] == "none":  # which switched the penalty off
+        model["repeat_penalty"] = 0.0
+    if "win_bonus" in model:  # a policy has no learner
+        del model["win_bonus"], model["extrinsic_weight"]
+        model["normalize_td_errors"] = False
+        if model["boost_rewards_to"] == 1 and not model["scale_rewards"]:
+            model["boost_rewards_to"] = None
+
+
 def upgrade_checkpoint(checkpoint: dict[str, Any], untrained: dict[str, Any]) -> None:
     """In place. Statistics that format 2 did not keep start from the `untrained` agent's."""
     if checkpoint.get("explore57", {}).get("format") == RUN_FORMAT:
         return
-    state = {name: value for name, value in untrained.items() if name.startswith(("reward.", "episodic."))}
+    statistics = ("reward.", "td_scale.", "episodic.")
+    state = {name: value for name, value in untrained.items() if name.startswith(statistics)}
     for name, value in checkpoint["state_dict"].items():
         state[re.sub(r"^(normalizer|reward_scale)\.", "reward.", name)] = value
     if data := checkpoint.get("IterableDataModule"):

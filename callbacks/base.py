@@ -15,6 +15,7 @@ class Update(NamedTuple):
     loss: Tensor
     td_errors: Tensor  # [B] of each sequence, for its priority
     reward_statistics: Tensor
+    td_mean_square: Tensor  # [2, arms]
     diagnostics: dict[str, Tensor]  # scalars, by metric name
 
 

@@ -1,4 +1,4 @@
-"""The statistics behind the two rewards, kept the same on all ranks."""
+"""The statistics behind the two rewards and their TD errors, kept the same on all ranks."""
 
 from typing import Any
 
@@ -10,13 +10,16 @@ from .base import data_of
 
 
 class RewardStatistics(Callback):
-    """Updates the agent's `reward` and `lifelong` after each update, and its `episodic` after each round."""
+    """Updates the agent's `reward`, `td_scale` and `lifelong` after each update, and its `episodic` after a round."""
 
     def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, batch: Batch, _: int) -> None:
-        ranks, own = data_of(trainer).ranks, outputs["update"].reward_statistics
+        ranks, update = data_of(trainer).ranks, outputs["update"]
+        own = torch.cat([update.reward_statistics, update.td_mean_square.flatten()])  # so that ranks exchange once
         rows = own.new_zeros(ranks.count, len(own))
         rows[ranks.index] = own
-        agent.reward.update(ranks.sum(rows))
+        of_rewards, of_errors = ranks.sum(rows).tensor_split([len(update.reward_statistics)], dim=1)
+        agent.reward.update(of_rewards)
+        agent.td_scale.update(of_errors.mean(0).float().view_as(update.td_mean_square))
         if agent.lifelong:
             agent.lifelong.update(batch.steps.observation, lambda values: ranks.sum(values) / ranks.count)
 

@@ -28,7 +28,7 @@ class ReplaySettings:
     """Environment steps before the first update, over all ranks."""
     priority_exponent: Share = 0.6
     """0 samples sequences uniformly, and 1 in proportion to their TD error."""
-    importance_exponent: Share = 0.6
+    importance_exponent: Share = 0.0
     """How far the loss corrects for prioritized sampling."""
 
     @property

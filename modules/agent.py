@@ -36,6 +36,7 @@ from .policy import ActingModel, build_if_it_fits
 from .reward import Reward
 from .settings import AgentSettings, from_plain, to_plain
 from .soap import Soap
+from .td_scale import TdScale
 
 
 class Agent(ActingModel, LightningModule):
@@ -56,10 +57,8 @@ class Agent(ActingModel, LightningModule):
         self.inverse_dynamics.requires_grad_(own.inverse_dynamics_weight > 0)
         dimensions = Dimensions(own.network.embedding, own.network.state, spec.num_actions, self.new_encoder)
         self.lifelong = build_if_it_fits(partial(own.lifelong, dimensions)) if own.lifelong else None
-        discount = float(self.targets.gammas[1, -1])
-        self.reward = Reward(
-            own, has_episodic=bool(self.episodic), discount=discount, embedding_size=dimensions.embedding
-        )
+        self.reward = Reward(own, has_episodic=bool(self.episodic), embedding_size=dimensions.embedding)
+        self.td_scale = TdScale(self.num_arms)
         self._graphed: Callable[[Batch], Update] | None = None
 
     @classmethod

@@ -18,13 +18,13 @@ Discount = Annotated[float, Range(0, 0.99999)]
 class PolicyFamily:
     """The arms: each weighs curiosity by its own beta, and has its own discount."""
 
-    size: Count = 4
+    size: Count = 6
     """The number of arms. The first has beta 0, unless it is the only one."""
-    max_beta: Positive = 1.0
+    max_beta: Positive = 10.0
     """The last arm's beta."""
     beta_spacing: Literal["geometric", "sigmoid"] = "geometric"
     """The betas rise in equal ratios from a tenth of `max_beta`, or along Agent57's sigmoid."""
-    discounts: list[Discount] = field(default_factory=lambda: [0.99])
+    discounts: list[Discount] = field(default_factory=lambda: [0.99, 0.95])
     """One for all arms; two for NGU's schedule, from the first arm to the last; or three for Agent57's."""
     intrinsic_discount: Discount | None = 0.9
     """The discount of all intrinsic values. With null they share their arm's, as in Agent57."""

@@ -16,6 +16,7 @@ from .targets import Transitions
 if TYPE_CHECKING:
     from .agent import Agent
 
+FEATURE_OVERLAP_SHARE = 1 / 3  # it spreads the features out, so that their cosines tell places apart
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 
@@ -29,12 +30,13 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
     rollout, q, q_target = unroll(agent, steps, state)
     next_steps, valid = between(steps, 1), rollout.valid
 
-    losses = {}
+    losses, features = {}, agent.inverse_dynamics.projection(rollout.embedding)
     if settings.inverse_dynamics_weight:
-        logits = agent.inverse_dynamics(rollout.embedding)
+        logits = agent.inverse_dynamics(features)
         losses["inverse_dynamics"] = settings.inverse_dynamics_weight * action_loss(logits, rollout.action, valid)
     if settings.overlap_weight:
-        losses["overlap"] = settings.overlap_weight * embedding_overlap(rollout.embedding)
+        overlap = embedding_overlap(rollout.embedding) + FEATURE_OVERLAP_SHARE * embedding_overlap(features)
+        losses["overlap"] = settings.overlap_weight * overlap
     surprise, uncertainty = None, torch.zeros_like(next_steps.reward)
     if agent.lifelong:
         losses["world_model"], uncertainty, _ = surprise = agent.lifelong(rollout)
@@ -44,15 +46,20 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
     transitions = Transitions(rollout.action, torch.stack(rewards[:2], dim=-1), next_steps.terminal, valid, legal)
     q_taken = select(q[:, :-1], rollout.action)
     td_errors = q_taken - agent.targets(q_online=q.detach(), q_target=q_target, steps=transitions)  # [B, T, 2, arms]
-    squared = td_errors.square().mean(-1) * batch.weight[:, None, None]
-    extrinsic_loss, intrinsic_loss = masked_mean(squared, valid.unsqueeze(-1), dim=(0, 1))
-    losses |= {"extrinsic": settings.extrinsic_weight * extrinsic_loss, "intrinsic": intrinsic_loss}
+    squared = td_errors.square() * batch.weight[:, None, None, None]
+    mean_square = masked_mean(squared, valid[..., None, None], dim=(0, 1))
+    if settings.normalize_td_errors:
+        factors = agent.td_scale(mean_square.detach())
+        losses["extrinsic"], losses["intrinsic"] = (mean_square * factors.square()).mean(-1)
+    else:
+        factors = torch.stack([torch.ones_like(agent.targets.betas), agent.targets.betas])
+        losses["extrinsic"], losses["intrinsic"] = mean_square.mean(-1)
     loss = torch.stack(list(losses.values())).sum()
 
     with torch.no_grad():
-        mixed_error = (td_errors[:, :, 0] + agent.targets.betas * td_errors[:, :, 1]).abs().mean(-1) * valid
+        mixed_error = (factors * td_errors).sum(2).abs().mean(-1) * valid
         priorities = torch.lerp(masked_mean(mixed_error, valid, dim=1), mixed_error.amax(1), PRIORITY_MAX_SHARE)
-        statistics = agent.reward.statistics(batch.steps.reward, uncertainty, valid, rollout.target_mean)
+        statistics = agent.reward.statistics(next_steps.reward, uncertainty, valid, rollout.target_mean)
         per_step = {
             "curiosity/uncertainty": uncertainty,
             "curiosity/lifelong": rewards.lifelong,
@@ -70,7 +77,7 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
             "curiosity/embedding_rank": 1 / embedding_overlap(rollout.target_embedding),
             "replay/sample_age": batch.age.mean(),
         }
-    return Update(loss, priorities, statistics, diagnostics)
+    return Update(loss, priorities, statistics, mean_square.detach(), diagnostics)
 
 
 def unroll(agent: Agent, steps: Steps[Tensor], state: Tensor) -> tuple[Rollout, Tensor, Tensor]:

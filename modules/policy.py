@@ -12,7 +12,7 @@ from ..datamodules.memory import Footprint, require_fit, spare_bytes
 from ..datamodules.spec import Array, EnvSpec
 from ..datamodules.steps import Steps
 from .cuda_graphs import GraphedStep
-from .curiosity import EpisodicDimensions, FirstVisit, NearestNeighbours, RarePixels
+from .curiosity import EpisodicDimensions, FirstVisit, NearestNeighbours, NewPlace, RarePixels
 from .networks.encoders import EncoderInputs
 from .networks.inverse_dynamics import InverseDynamics
 from .networks.prior import RandomPrior
@@ -21,7 +21,13 @@ from .repeat_penalty import RepeatPenalty
 from .settings import ActingSettings
 from .targets import SplitTargets
 
-EPISODIC = {"first_visit": FirstVisit, "nearest_neighbours": NearestNeighbours, "rare_pixels": RarePixels, "none": None}
+EPISODIC = {
+    "new_place": NewPlace,
+    "first_visit": FirstVisit,
+    "nearest_neighbours": NearestNeighbours,
+    "rare_pixels": RarePixels,
+    "none": None,
+}
 BYTES_PER_Q_VALUE = 32  # in both networks, in their mixes and in the targets
 BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
 GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
@@ -49,8 +55,8 @@ class ActingModel(nn.Module):
         if episodic == "auto":
             episodic = "first_visit" if spec.repeats_exactly else "nearest_neighbours"
         new_episodic = EPISODIC[episodic] if isinstance(episodic, str) else episodic
-        dimensions = EpisodicDimensions(InverseDynamics.FEATURES, settings.episodic_memory, spec)
-        self.episodic = new_episodic(dimensions).requires_grad_(False) if new_episodic else None
+        self.episodic_dimensions = EpisodicDimensions(InverseDynamics.FEATURES, settings.episodic_memory, spec)
+        self.episodic = new_episodic(self.episodic_dimensions).requires_grad_(False) if new_episodic else None
 
     @cached_property
     def footprint(self) -> Footprint:
@@ -102,12 +108,16 @@ class Policy:
         if self.episodic:
             with self._device if self.episodic.reads_features else torch.device("cpu") as device:
                 self.episodic.to(device).allocate(num_envs)
-        self._penalty = None
-        if model.episodic and settings.repeat_penalty:
+        self._penalty, self._places = None, None
+        if settings.repeat_penalty:
             costs = settings.repeat_penalty * betas.cpu().numpy()
             self._penalty = RepeatPenalty(
                 num_envs, model.spec.num_actions, capacity=settings.episodic_memory, costs=costs
             )
+            if not settings.exact_repeats:
+                self._places = NewPlace(model.episodic_dimensions)
+                with self._device:
+                    self._places.allocate(num_envs)
 
         self._step: Callable[..., Sequence[Tensor]] = self._q_values
         if self._device.type == "cuda":  # capturing runs the step, which as a first step leaves no memory
@@ -137,23 +147,29 @@ class Policy:
         tensors = Steps(*map(torch.from_numpy, step))
         if self.episodic and not self.episodic.reads_features:
             tensors = tensors._replace(novelty=self.episodic(tensors, torch.empty(len(arm), 0)).float())
-        q_values, novelty = map(Tensor.numpy, self._step(torch.from_numpy(arm), *tensors))
-        return q_values - self._penalty(step, arm) if self._penalty else q_values, novelty.copy()
+        q_values, novelty, place = map(Tensor.numpy, self._step(torch.from_numpy(arm), *tensors))
+        if self._penalty:
+            places = place.tolist() if self._places else [hash(row.tobytes()) for row in step.observation]
+            q_values = q_values - self._penalty(step, places, arm)
+        return q_values, novelty.copy()
 
     @torch.inference_mode()
-    def _q_values(self, arm: Tensor, *fields: Tensor) -> tuple[Tensor, Tensor]:
+    def _q_values(self, arm: Tensor, *fields: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         step = Steps(*fields)
         with self._autocast():
             embeddings = self._network.embed(step.observation[:, None])
+        features = self._projection(embeddings[0][:, 0].float())
+        place = self._places.visit(step.first, features)[0] if self._places else self._envs
         if self.episodic and self.episodic.reads_features:
-            step = step._replace(novelty=self.episodic(step, self._projection(embeddings[0][:, 0].float())).float())
+            step = step._replace(novelty=self.episodic(step, features).float())
         with self._autocast():
             beliefs = self._network.remember(embeddings, Steps(*(field[:, None] for field in step)), self._state)
             q = self._network.values(embeddings, beliefs)
             if self._prior:
                 q = q + self._prior(step.observation[:, None])
         self._state.copy_(latest_state(beliefs))
-        return self._mixed(q, self._spec.legal_actions(step.observation[:, None]))[self._envs, 0, arm], step.novelty
+        mixed = self._mixed(q, self._spec.legal_actions(step.observation[:, None]))
+        return mixed[self._envs, 0, arm], step.novelty, place
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False)

@@ -14,11 +14,12 @@ import torch
 from torch import Tensor, nn
 
 from ..datamodules.steps import Steps
-from ..ranges import Range, Share, Weight, checked
+from ..ranges import Positive, Range, Share, Weight, checked
 from .curiosity import Surprise
 from .functional.masking import masked_mean
 
 MAX_LIFELONG = 4.0
+COST_RATIO = 10  # costs are scaled to a tenth of gains, or an agent that has met only costs would not explore
 
 
 @checked
@@ -41,18 +42,21 @@ class RewardSettings:
     """The share of the episodic novelty that a step earns when the lifelong novelty is 0."""
     intrinsic_scale: Weight = 0.2
     """Multiplies the intrinsic reward."""
-    win_bonus: Weight = 0.0
-    """A rewarded ending earns this many times the mean intrinsic return, which a curious arm would lose by ending."""
+    boost_rewards_to: Positive | None = 100.0
+    """Multiply all rewards so that the best sequence so far earns this much. With null they stay as they are."""
     scale_rewards: bool = True
-    """Divide the environment's rewards by the largest so far, if that exceeds 1."""
-    boost_rewards_to: Annotated[float, Range(1)] = 1.0
-    """While the largest reward is smaller than this, multiply all rewards so that it is not."""
+    """If the best sequence earns more than `boost_rewards_to`, scale rewards down too."""
 
 
 class Rewards(NamedTuple):
     extrinsic: Tensor
     intrinsic: Tensor
     lifelong: Tensor
+
+
+def reward_size(reward: Tensor) -> Tensor:
+    """The largest sum of a sequence's gains in `reward` [B, T], or `COST_RATIO` times that of its costs."""
+    return torch.maximum(reward.clamp(min=0).sum(-1), -COST_RATIO * reward.clamp(max=0).sum(-1)).amax()
 
 
 class Reward(nn.Module):
@@ -62,23 +66,24 @@ class Reward(nn.Module):
     mean_square: Tensor
     threshold: Tensor  # mu
     weight: Tensor  # of all batches so far, which corrects the averages' bias
-    largest: Tensor  # of the rewards' magnitudes, and 1 at least
+    largest: Tensor  # of the sequences' `reward_size`
     embedding_mean: Tensor  # of the latest batch's targets, for steps that are judged outside a batch
 
-    def __init__(self, settings: RewardSettings, *, has_episodic: bool, discount: float, embedding_size: int) -> None:
+    def __init__(self, settings: RewardSettings, *, has_episodic: bool, embedding_size: int) -> None:
         super().__init__()
-        self.settings, self.has_episodic, self.discount = settings, has_episodic, discount
+        self.settings, self.has_episodic = settings, has_episodic
         for name in ("mean", "mean_square", "threshold", "weight"):
             self.register_buffer(name, torch.zeros((), dtype=torch.float64))
-        self.register_buffer("largest", torch.ones(()))
+        self.register_buffer("largest", torch.zeros(()))
         self.register_buffer("embedding_mean", torch.zeros(embedding_size))
 
     def forward(self, next_steps: Steps[Tensor], surprise: Surprise | None) -> Rewards:
         """[B, T] each, for the transitions into `next_steps`."""
         settings, valid = self.settings, ~next_steps.first
-        reward, boost = next_steps.reward * valid, settings.boost_rewards_to
-        largest = self.largest.clamp(min=reward.abs().amax())
-        extrinsic = boost * reward / (largest if settings.scale_rewards else largest.clamp(max=boost))
+        extrinsic = reward = next_steps.reward * valid
+        if boost := settings.boost_rewards_to:
+            largest = self.largest.maximum(reward_size(reward)).clamp(min=torch.finfo(reward.dtype).tiny)
+            extrinsic = reward / largest.clamp(max=torch.inf if settings.scale_rewards else boost) * boost
 
         if surprise is None:
             lifelong, novelty, trust = torch.zeros_like(reward), next_steps.novelty * self.has_episodic, 1.0
@@ -89,9 +94,6 @@ class Reward(nn.Module):
             trust = surprise.trust  # type: ignore[assignment]
         # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
         intrinsic = settings.intrinsic_scale * trust * novelty * (valid & ~next_steps.terminal)
-        if settings.win_bonus:
-            mean_return = masked_mean(intrinsic, valid) / (1 - self.discount)
-            intrinsic = intrinsic + settings.win_bonus * mean_return * (next_steps.terminal & (reward > 0))
         return Rewards(extrinsic, intrinsic, lifelong)
 
     def lifelong(self, uncertainty: Tensor, valid: Tensor) -> Tensor:
@@ -105,7 +107,7 @@ class Reward(nn.Module):
     def statistics(reward: Tensor, uncertainty: Tensor, valid: Tensor, embedding_mean: Tensor) -> Tensor:
         """All that `update` needs of a batch, in one row, so that the ranks exchange it at once."""
         values = uncertainty.double() * valid
-        sums = torch.stack([reward.abs().amax(), valid.sum(), values.sum(), values.square().sum()])
+        sums = torch.stack([reward_size(reward * valid), valid.sum(), values.sum(), values.square().sum()])
         return torch.cat([sums, embedding_mean])
 
     def update(self, statistics: Tensor) -> None:

@@ -19,7 +19,7 @@ from .networks.sizes import NetworkSizes
 from .reward import RewardSettings
 from .targets import Backup
 
-EpisodicName = Literal["auto", "first_visit", "nearest_neighbours", "rare_pixels", "none"]
+EpisodicName = Literal["new_place", "first_visit", "nearest_neighbours", "auto", "rare_pixels", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,37 +29,39 @@ class ActingSettings:
     backup: Backup = Backup()
     encoder: Callable[[EncoderInputs], Encoder] = Encoder
     """The class that turns observations into embeddings."""
-    episodic: EpisodicName | Callable[[EpisodicDimensions], EpisodicNovelty] = "auto"
+    episodic: EpisodicName | Callable[[EpisodicDimensions], EpisodicNovelty] = "new_place"
     """The novelty within an episode. `auto` is `first_visit` for discrete observations, else `nearest_neighbours`."""
     episodic_memory: Annotated[int, Range(NEIGHBOURS)] = 4096
-    """The latest steps of an episode, or distinct observations, that the episodic novelty remembers."""
+    """The latest steps of an episode, or its latest places, that the episodic novelty remembers."""
     repeat_penalty: Weight = 0.05
-    """While acting, Q_i loses this for each time the episode took that action there. It is off with `episodic none`."""
+    """While acting, Q_i loses this for each time the episode took that action at that place."""
+    exact_repeats: bool = False
+    """For the repeat penalty, a place is an observation's bytes, and not a region of the learned features."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings:
     lifelong: Callable[[Dimensions], LifelongNovelty] | None = CalibratedByol
     """The model whose errors are the lifelong novelty, or null for none."""
-    extrinsic_weight: Positive = 1.0
-    """The weight of the extrinsic TD loss, which is tiny beside the others while rewards are rare."""
+    normalize_td_errors: bool = True
+    """Divide each head's and arm's TD errors by their moving size, in the loss and in the priorities."""
     inverse_dynamics_weight: Weight = 0.01
     """The weight of the loss for predicting the action between two embeddings. It trains the episodic features."""
     overlap_weight: Weight = 0.03
-    """The weight of the mean squared cosine between embeddings, a loss that keeps them from collapsing."""
+    """The weight of the mean squared cosine between embeddings, and between features, which stops their collapse."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerSettings:
     optimizer: Literal["soap", "adam"] = "soap"
     """`soap` is Adam in the eigenbasis of each layer's gradient covariances."""
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 2e-3
     """The optimizer's step size."""
     adam_epsilon: Positive = 1e-8
     """Added to the gradients' deviation by either optimizer."""
     max_gradient_norm: Positive = 40.0
     """Gradients with a larger norm are scaled down to this one."""
-    target_rate: Annotated[Positive, Range(0, 1)] = 0.05
+    target_rate: Annotated[Positive, Range(0, 1)] = 0.2
     """The share of the online weights that the target network takes on in each of its updates."""
     target_period: Count = 1
     """Optimizer steps between the target network's updates. With a `target_rate` of 1, it is a periodic copy."""

@@ -23,9 +23,9 @@ class Backup:
     """Learn h(return) instead of the return, so that large rewards need no clipping."""
     mix: Literal["identity", "transformed"] = "identity"
     """Add the two heads as they are (`identity`), or as the returns that they stand for (`transformed`)."""
-    trace: Literal["retrace", "soft_watkins", "peng"] = "soft_watkins"
+    trace: Literal["retrace", "soft_watkins", "peng"] = "peng"
     """A multi-step return is cut at any action but the best, only at a clearly worse one, or never."""
-    trace_decay: Share = 0.95
+    trace_decay: Share = 0.7
     """The lambda of the multi-step returns."""
     trace_tolerance: Weight = 0.1
     """How far below the best value, as a share of it, `soft_watkins` lets an action be."""

@@ -9,13 +9,14 @@ from .hindsight import Hindsight
 from .icm import Icm
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
 from .neighbours import NearestNeighbours
+from .new_place import NewPlace
 from .rare_pixels import RarePixels
 from .rnd import Rnd
 from .snd import Snd
 from .spr import Spr
 
 __all__ = [  # noqa: RUF022
-    "EpisodicDimensions", "EpisodicNovelty", "E3B", "FirstVisit", "NearestNeighbours", "RarePixels",
+    "EpisodicDimensions", "EpisodicNovelty", "E3B", "FirstVisit", "NearestNeighbours", "NewPlace", "RarePixels",
     "Dimensions", "LifelongNovelty", "Rollout", "Surprise",
     "ByolExplore", "CalibratedByol", "Hindsight", "Icm", "Rnd", "Snd", "Spr",
 ]  # fmt: skip

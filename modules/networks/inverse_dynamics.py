@@ -16,8 +16,7 @@ class InverseDynamics(nn.Module):
         self.projection = nn.Linear(embedding_size, self.FEATURES)
         self.classifier = perceptron(2 * self.FEATURES, 128, num_actions)
 
-    def forward(self, embedding: Tensor) -> Tensor:
-        """Logits [B, T, A] from embeddings [B, T + 1, E]."""
-        controllable = self.projection(embedding)
-        logits: Tensor = self.classifier(torch.cat([controllable[:, :-1], controllable[:, 1:]], dim=-1))
+    def forward(self, features: Tensor) -> Tensor:
+        """Logits [B, T, A] from the projections [B, T + 1, FEATURES] of embeddings."""
+        logits: Tensor = self.classifier(torch.cat([features[:, :-1], features[:, 1:]], dim=-1))
         return logits

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 from mlflow import MlflowClient
 
 from explore57.app.command_line import CommandLine
@@ -16,6 +17,7 @@ from explore57.app.exported import ExportedPolicy
 from explore57.app.fit import FitCLI
 from explore57.app.presets import METHODS, TASKS
 from explore57.callbacks.checkpointing import read_checkpoint
+from explore57.modules.curiosity.neighbours import neighbour_novelty
 
 from support import TINY_FLAGS, contents, curve, example, summary
 
@@ -79,9 +81,10 @@ def test_every_method_trains_and_continues(command, task, method):
     ("flags", "horizon", "loss_weight"),
     [
         ("--config spr", 5, 0.01),
-        ("--config deep-sea --model.lifelong Spr", 5, 0.01),
-        ("--config deep-sea --config byol-explore", 8, 0.1),
-        ("--config deep-sea --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
+        ("--config atari-small --model.lifelong Spr", 5, 0.01),
+        ("--config deep-sea --config byol-explore", 8, 0.01),
+        ("--config atari-small --config byol-explore", 8, 0.05),
+        ("--config atari-small --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
         ("--config spr --model.lifelong.horizon 3 --model.lifelong=Spr", 3, 0.01),
         ('--config byol-explore --model={"lifelong":{"class_path":"Spr"}}', 5, 0.01),
     ],
@@ -89,6 +92,19 @@ def test_every_method_trains_and_continues(command, task, method):
 def test_a_method_takes_no_settings_from_another_class(flags, horizon, loss_weight):
     method = FitCLI(flags.split()).model.lifelong
     assert (method.horizon, method.loss_weight) == (horizon, loss_weight)
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"agent57"}))
+def test_a_method_preset_changes_the_bonus_and_nothing_else(method):
+    preset = yaml.safe_load(METHODS[method].read_text())
+    assert preset.keys() == {"model"}
+    assert preset["model"].keys() <= {"lifelong", "episodic", "intrinsic_scale"}
+
+
+def test_agent57_has_the_reward_scale_of_its_paper():
+    settings = FitCLI(["--config", "agent57"]).model.settings
+    assert settings.intrinsic_scale == pytest.approx(neighbour_novelty(torch.ones(10)).item(), rel=0.01)
+    assert (settings.family.max_beta, settings.boost_rewards_to) == (0.3, None)
 
 
 def test_the_documented_method_and_encoder_of_ones_own_train(command):
@@ -144,7 +160,7 @@ def test_a_file_builds_on_the_base_that_it_names():
     Path("configs/common.yaml").write_text("base: demo\nsteps: 7\ndata: {warmup: 5}\n")
     Path("configs/mine.yaml").write_text("base: common.yaml\nsteps: 9\n")
     config = FitCLI(["--config", "configs/mine.yaml"]).config
-    assert (config.steps, config.data.warmup, config.evaluation.episodes, config.model.win_bonus) == (9, 5, 5, 5)
+    assert (config.steps, config.data.warmup, config.evaluation.episodes, config.evaluation.every) == (9, 5, 5, 10_000)
 
 
 def test_the_published_options_train_together(command):

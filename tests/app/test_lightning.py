@@ -212,12 +212,14 @@ def test_a_checkpoint_of_the_command_loads_with_its_own_settings_and_the_manual_
 
 
 def test_a_checkpoint_from_python_loads_with_its_own_settings():
-    agent, data = tiny("CartPole-v1", agent={"lifelong": partial(ByolExplore, horizon=3), "win_bonus": 2}, steps=100)
+    agent, data = tiny(
+        "CartPole-v1", agent={"lifelong": partial(ByolExplore, horizon=3), "repeat_penalty": 2}, steps=100
+    )
     fit(agent, data).save_checkpoint("run.ckpt")
     loaded = Agent.load_from_checkpoint("run.ckpt")
-    assert (loaded.spec, loaded.lifelong.horizon, loaded.settings.win_bonus) == (agent.spec, 3, 2)
+    assert (loaded.spec, loaded.lifelong.horizon, loaded.settings.repeat_penalty) == (agent.spec, 3, 2)
     assert loaded(batch := sampled(data), 2).loss == agent(batch, 2).loss
-    assert Agent.load_from_checkpoint("run.ckpt", spec=data.spec, win_bonus=1).settings.network.state == 16
+    assert Agent.load_from_checkpoint("run.ckpt", spec=data.spec, repeat_penalty=1).settings.network.state == 16
 
 
 def test_a_method_without_a_name_must_be_given_again():

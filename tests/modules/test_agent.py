@@ -14,6 +14,7 @@ from explore57.modules.curiosity import E3B, ByolExplore, Hindsight, Icm, Rnd, S
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h_inverse
 from explore57.modules.loss import unroll
+from explore57.modules.td_scale import RATE, TYPICAL_LOSS
 
 from support import TINY_NETWORK, acting_step, changed, fit, random_batch, sampled, set_statistics, tiny, wake_heads
 from toy_envs import SPACES
@@ -54,7 +55,7 @@ def pixel_agent():
 
 @pytest.mark.parametrize(("truncates", "low", "high"), [(True, 9.5, 10.5), (False, 2.0, 4.5)])
 def test_values_bootstrap_through_a_time_limit_but_not_through_an_ending(truncates, low, high):
-    settings = {"family": PolicyFamily(size=2, discounts=[0.9]), "learning_rate": 5e-3, "target_rate": 0.3}
+    settings = {"family": PolicyFamily(size=2, discounts=[0.9]), "learning_rate": 5e-3, "boost_rewards_to": None}
     env_kwargs = {"length": 5, "hidden": True, "truncates": truncates}
     agent, data = tiny("toy_envs:Counter-v0", env_kwargs, agent=settings, steps=2000, replay_ratio=4)
     fit(agent, data)
@@ -221,51 +222,81 @@ def test_the_stored_state_is_the_one_that_the_learner_would_reach(network):
     np.testing.assert_allclose(reached.detach(), stored, atol=2e-3)
 
 
-@pytest.mark.parametrize(("reward", "is_paid"), [(1.0, True), (0.0, False), (-1.0, False)])
-def test_only_a_rewarded_ending_earns_the_win_bonus(reward, is_paid):
-    settings = {"win_bonus": 2, "lifelong": None, "intrinsic_scale": 0.1}
-    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent=settings)
-    recorder = Recorder(agent)
-    fit(agent, data, [recorder], max_steps=1)
-    (steps,) = recorder.transitions
-    bonus, goes_on = steps.reward[..., 1], steps.valid & ~steps.terminal
-    usual_worth = 0.1 * goes_on.sum() / steps.valid.sum() / (1 - 0.9)
-    torch.testing.assert_close(bonus, 0.1 * goes_on + is_paid * 2 * usual_worth * steps.terminal)
-
-
-def test_the_unit_of_reward_changes_nothing():
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_unit_of_reward_changes_nothing(sign):
     weights = []
-    for reward in (1, 8192):  # a power of two divides without rounding
-        agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent={"family": PolicyFamily(size=1)})
+    for reward in (1, 2**13, 2**-13):  # a power of two divides without rounding
+        agent, data = tiny("toy_envs:Counter-v0", {"reward": sign * reward}, agent={"family": PolicyFamily(size=1)})
         fit(agent, data, max_steps=10)
-        assert agent.reward.largest == reward
         weights.append(agent.q_network.state_dict())
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    for other in weights[1:]:
+        torch.testing.assert_close(other, weights[0], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
-    ("reward", "scale_rewards", "learned_from"),
-    [(1, False, 100), (-20, False, -100), (0.5, False, 50), (300, False, 300), (300, True, 100)],
+    ("reward", "settings", "learned_from"),
+    [
+        (0.001, {}, 12.5),
+        (300, {}, 12.5),
+        (-300, {}, -1.25),
+        (0.5, {"scale_rewards": False}, 12.5),
+        (300, {"scale_rewards": False}, 300),
+        (0.5, {"boost_rewards_to": None}, 0.5),
+        (0, {}, 0),
+    ],
 )
-def test_small_rewards_are_boosted_for_the_learner_alone(reward, scale_rewards, learned_from):
-    settings = {"boost_rewards_to": 100, "scale_rewards": scale_rewards}
-    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward}, agent=settings)
+def test_rewards_are_scaled_by_the_best_sequence_of_8_for_the_learner_alone(reward, settings, learned_from):
+    agent, data = tiny("toy_envs:Counter-v0", {"reward": reward, "length": 12}, agent=settings, batch_size=16)
     recorder = Recorder(agent)
     fit(agent, data, [recorder], max_steps=2)
     steps = recorder.transitions[-1]
     torch.testing.assert_close(steps.reward[..., 0], learned_from * steps.valid.float())
-    assert {score for _, score in data.bandit.history} == {3 * reward}
+    assert [score for _, score in data.bandit.history] == pytest.approx([12 * reward] * len(data.bandit.history))
 
 
-@pytest.mark.parametrize(("episodic", "arm", "moves_on"), [("auto", 3, True), ("auto", 0, False), ("none", 3, False)])
-def test_a_curious_arm_tries_every_action_where_nothing_changes(episodic, arm, moves_on):
-    agent, data = tiny("toy_envs:Counter-v0", agent={"episodic": episodic}, steps=16)
-    fit(agent, data)
-    agent.q_network.extrinsic_head.output.bias.data.view(4, 3)[:, 1] = 0.07  # it prefers action 0
+def test_both_heads_learn_equally_hard_once_their_errors_are_known(pixel_agent):
+    agent, batch = pixel_agent
+    update = agent(batch, 2)
+    for _ in range(400):
+        agent.td_scale.update(update.td_mean_square)
+    extrinsic, intrinsic = update.td_mean_square.mean(-1)
+    assert extrinsic > 3 * intrinsic
+    losses = agent(batch, 2).diagnostics
+    assert [losses["loss/extrinsic"], losses["loss/intrinsic"]] == pytest.approx([TYPICAL_LOSS] * 2, rel=0.01)
+
+
+def test_training_tracks_the_size_of_each_heads_errors():
+    class Tracker(Callback):
+        expected = 0
+
+        def on_train_batch_end(self, trainer, agent, outputs, *_):
+            self.expected += RATE * (outputs["update"].td_mean_square - self.expected)
+
+    agent, data = tiny("CartPole-v1")
+    fit(agent, data, [tracker := Tracker()], max_steps=5)
+    assert agent.td_scale.mean_square.all()
+    torch.testing.assert_close(agent.td_scale.mean_square, tracker.expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "arm", "clock", "moves_on"),
+    [
+        ({}, 5, 0, True),
+        ({}, 0, 0, False),
+        ({}, 5, 1e-4, True),
+        ({"episodic": "none", "lifelong": None}, 5, 0, True),
+        ({"exact_repeats": True}, 5, 0, True),
+        ({"exact_repeats": True}, 5, 1e-4, False),
+        ({"repeat_penalty": 0}, 5, 0, False),
+    ],
+)
+def test_a_curious_arm_tries_every_action_where_nothing_much_changes(settings, arm, clock, moves_on):
+    agent, _ = tiny("CartPole-v1", agent=settings)
+    agent.q_network.extrinsic_head.output.bias.data.view(6, 3)[:, 1] = 0.7  # it prefers action 0
     policy, action, taken = agent.make_policy(1, with_novelty=False), np.zeros(1, int), []
     for step in range(4):
-        values, _ = policy(acting_step(np.zeros((1, 1), np.uint8), step == 0, action), np.array([arm]))
-        action = values.argmax(axis=1)
+        observation = np.array([[0.1, 0.2, 0.1, step * clock]], np.float32).view(np.uint8)
+        action = policy(acting_step(observation, step == 0, action), np.array([arm]))[0].argmax(axis=1)
         taken += action.tolist()
     assert taken == ([0, 0, 1, 0] if moves_on else [0] * 4)
 

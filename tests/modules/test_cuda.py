@@ -41,7 +41,7 @@ def test_the_graphed_update_matches_float32_on_the_cpu(mixed, tolerance):
         fast.load_state_dict(plain.state_dict())
 
 
-@pytest.mark.parametrize("episodic", ["first_visit", "nearest_neighbours", E3B])
+@pytest.mark.parametrize("episodic", ["new_place", "first_visit", "nearest_neighbours", E3B])
 def test_the_graphed_policy_matches_the_cpus(episodic):
     agent, data = tiny("CartPole-v1", agent={"episodic": episodic}, steps=16)
     fit(agent, data)

@@ -18,11 +18,13 @@ from explore57.modules.curiosity import (
     EpisodicDimensions,
     FirstVisit,
     NearestNeighbours,
+    NewPlace,
     RarePixels,
     Rollout,
     Surprise,
 )
 from explore57.modules.curiosity.neighbours import neighbour_novelty
+from explore57.modules.curiosity.new_place import SAME_PLACE
 from explore57.modules.functional.prediction import attribute_errors
 from explore57.modules.repeat_penalty import RepeatPenalty
 from explore57.modules.reward import Normalization, Reward, RewardSettings
@@ -132,7 +134,7 @@ def test_the_start_of_a_window_earns_as_much_as_its_middle():
 
 def rewards(normalization, *batches, is_valid=True):
     settings = RewardSettings(normalization=replace(normalization, decay=0.99))
-    reward = Reward(settings, has_episodic=False, discount=0.9, embedding_size=1)
+    reward = Reward(settings, has_episodic=False, embedding_size=1)
     for batch in map(torch.tensor, batches):  # each number on a rank of its own
         valid = torch.full((1,), is_valid)
         reward.update(torch.stack([reward.statistics(value, value, valid, torch.zeros(1)) for value in batch]))
@@ -166,7 +168,7 @@ def test_there_is_no_reward_before_there_are_statistics_and_padding_makes_none()
 )
 def test_the_two_factors_join_as_in_ngu_and_stand_alone(has_episodic, has_lifelong, floor, expected):
     settings = RewardSettings(reward_floor=floor, intrinsic_scale=1, normalization=Normalization(threshold="none"))
-    reward, never = Reward(settings, has_episodic=has_episodic, discount=0.9, embedding_size=1), torch.zeros(3).bool()
+    reward, never = Reward(settings, has_episodic=has_episodic, embedding_size=1), torch.zeros(3).bool()
     reward.update(torch.tensor([[0, 1, 0, 1, 0]]).double())  # a sigma of 1
     steps = Steps(None, None, torch.zeros(3), torch.tensor([0.5, 1.0, 0.0]), never, never)
     surprise = Surprise(0, torch.tensor([1.0, 9.0, 2.0])) if has_lifelong else None
@@ -214,6 +216,22 @@ def test_nearest_neighbours_match_lists():
             memory.append(point)
 
 
+def test_places_match_lists():
+    envs, capacity, rng = 3, 5, np.random.default_rng(0)
+    (places, _), found, revisits = episodic(NewPlace, envs, features=3, capacity=capacity), [[]] * envs, 0
+    for step in range(400):
+        first, features = (rng.random(envs) < 0.04) | (step == 0), rng.normal(size=(envs, 3))
+        place, is_new = places.visit(torch.tensor(first), torch.tensor(features))
+        for env, point in enumerate(features / np.linalg.norm(features, axis=1, keepdims=True)):
+            found[env] = [] if first[env] else found[env]
+            remembered = list(enumerate(found[env]))[-capacity:]
+            cosine, nearest = max(((centre @ point, number) for number, centre in remembered), default=(-1, None))
+            assert (place[env], is_new[env]) == ((nearest, False) if cosine >= SAME_PLACE else (len(found[env]), True))
+            found[env] += [point] * bool(is_new[env])
+            revisits += not is_new[env]
+    assert revisits > 30
+
+
 def test_rare_pixels_match_sets():
     envs, size, rng = 3, 5, np.random.default_rng(0)
     (pixels, call), sightings, episodes, halvings = episodic(RarePixels, envs), Counter(), 0, 0
@@ -245,7 +263,10 @@ def test_repeat_penalties_and_first_visits_match_lists():
     for step in range(200):
         first, arm = (rng.random(envs) < 0.04) | (step == 0), rng.integers(3, size=envs)
         observation = rng.integers(2, size=(envs, 3), dtype=np.uint8)
-        lost, is_new = penalty(acting_step(observation, first, action), arm), visit(observation, first)
+        lost, is_new = (
+            penalty(acting_step(observation, first, action), observation @ [1, 2, 4], arm),
+            visit(observation, first),
+        )
         action = rng.integers(actions, size=envs)
         for env, seen in enumerate(observation.tolist()):
             taken[env] = [] if first[env] else taken[env]
@@ -259,4 +280,4 @@ def test_both_forget_the_oldest_observation_of_a_long_episode():
     penalty, (_, visit) = RepeatPenalty(1, 2, capacity=3, costs=np.ones(1)), episodic(FirstVisit, 1, capacity=3)
     for seen, is_new in zip(np.array([1, 2, 3, 1, 4, 1]).reshape(-1, 1, 1), [1, 1, 1, 0, 1, 1], strict=True):
         assert visit(seen, False) == [is_new]
-        assert penalty(acting_step(seen, False), [0]).any() != is_new
+        assert penalty(acting_step(seen, False), seen[0], [0]).any() != is_new

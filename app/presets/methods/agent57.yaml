@@ -31,8 +31,7 @@ model:
     standardize: true
     threshold: none
   reward_floor: 1
-  repeat_penalty: 0
-  win_bonus: 0
+  intrinsic_scale: 30.5  # NGU's kernel gives this at the usual distance, where ours gives 1
+  normalize_td_errors: false
   overlap_weight: 0
-  scale_rewards: false
-  boost_rewards_to: 1
+  boost_rewards_to: null

@@ -6,5 +6,3 @@ model:
       horizon: 8
       max_width: 256
   episodic: none
-  family:
-    prior_scale: 0

@@ -3,6 +3,3 @@ model:
   episodic:
     class_path: explore57.modules.curiosity.E3B
   lifelong: null
-  repeat_penalty: 0
-  family:
-    prior_scale: 0

@@ -3,5 +3,3 @@ model:
   lifelong:
     class_path: explore57.modules.curiosity.Hindsight
   episodic: none
-  family:
-    prior_scale: 0

@@ -3,7 +3,3 @@ model:
   lifelong:
     class_path: explore57.modules.curiosity.Icm
   episodic: none
-  inverse_dynamics_weight: 0
-  overlap_weight: 0
-  family:
-    prior_scale: 0

@@ -1,8 +1,4 @@
-# The recurrent learner alone: the control for any claim about exploration.
+# No bonus, and all else equal: the control for any claim about a bonus.
 model:
   lifelong: null
   episodic: none
-  inverse_dynamics_weight: 0
-  overlap_weight: 0
-  family:
-    prior_scale: 0

@@ -24,7 +24,6 @@ model:
     discounts: [0.997, 0.99]
     intrinsic_discount: 0.99
   backup:
-    trace: peng  # with 18 actions, cut traces bootstrap from untried ones and the values diverge
     trace_decay: 0.9
     advantage_learning: 0.5
   lifelong:
@@ -38,11 +37,12 @@ model:
   reward_floor: 1
   intrinsic_scale: 0.5
   scale_rewards: false
-  boost_rewards_to: 100  # or curiosity would drown a game that scores in ones
+  normalize_td_errors: false
   inverse_dynamics_weight: 0.05
   overlap_weight: 0
   optimizer: adam
   learning_rate: 3e-4
+  target_rate: 0.05
 evaluation:
   every: 5_000_000
   episodes: 8
