@@ -30,11 +30,11 @@ def next_job(run: Planned, solved_at: float) -> Job:
     """A run trains until it is solved. The default agent then trains on, to show whether it stays so."""
     task, is_default = TASKS[run.task], run.method == "default"
     if task.solving_return is not None:
-        steps, evaluation = task.target, BY_RETURN
+        steps, evaluation = task.budget, BY_RETURN
     elif is_default and math.isfinite(solved_at):
         steps, evaluation = int(solved_at) + HOLD_STEPS, WHILE_SOLVED
     else:
-        steps, evaluation = max(task.target, 200_000) if is_default else run.control_budget, UNTIL_SOLVED
+        steps, evaluation = task.budget, UNTIL_SOLVED
     flags = f"{run.flags} --steps {steps} {evaluation}"
     return Job(FOLDER / str(run), f"{flags} --evaluation.every {EVALUATION_STEPS} --video.max_steps 0".split())
 

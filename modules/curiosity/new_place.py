@@ -8,7 +8,7 @@ from ...datamodules.steps import Steps
 from ..functional.prediction import direction
 from .episodic import EpisodicDimensions, EpisodicNovelty
 
-SAME_PLACE = 0.9  # the cosine from which two steps' features count as one place
+SAME_PLACE = 0.96  # the cosine from which two steps' features count as one place
 
 
 class NewPlace(EpisodicNovelty):

@@ -229,7 +229,7 @@ def test_places_match_lists():
             assert (place[env], is_new[env]) == ((nearest, False) if cosine >= SAME_PLACE else (len(found[env]), True))
             found[env] += [point] * bool(is_new[env])
             revisits += not is_new[env]
-    assert revisits > 30
+    assert revisits > 15
 
 
 def test_rare_pixels_match_sets():

@@ -11,6 +11,8 @@ model:
     hidden: 192
   family:
     size: 12
+    max_beta: 30
     discounts: [0.99]
     intrinsic_discount: 0.99
-    prior_scale: 2.0  # a bonus pays only for what was tried, and here one untried action hides all that follows
+    prior_scale: 3.0  # a bonus pays only for what was tried, and here one untried action hides all that follows
+  intrinsic_scale: 0.05
