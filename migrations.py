@@ -28,7 +28,7 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _keep_the_learner(model: dict[str, Any]) -> None:
     """It acts as it did, and learns as nearly so as today's settings allow."""
-    model["exact_repeats"] = True
+    model["exact_repeats"], model["backup"]["unbiased"] = True, False
     if model["episodic"] == "none":  # which switched the penalty off
         model["repeat_penalty"] = 0.0
     if "win_bonus" in model:  # a policy has no learner

@@ -10,7 +10,7 @@ from ..errors import require
 from ..ranges import Range, Share, Weight, checked
 from .family import PolicyFamily
 from .functional.mixing import greedy, mix
-from .functional.rescaling import h, h_inverse
+from .functional.rescaling import h, h_inverse, h_tangent
 from .functional.retrace import off_policy_returns, select, soft_watkins_traces
 
 
@@ -21,6 +21,8 @@ class Backup:
 
     rescale: bool = True
     """Learn h(return) instead of the return, so that large rewards need no clipping."""
+    unbiased: bool = True
+    """Rescale by h's tangent at the present estimate. h itself would prefer a sure return to a larger, risky one."""
     mix: Literal["identity", "transformed"] = "identity"
     """Add the two heads as they are (`identity`), or as the returns that they stand for (`transformed`)."""
     trace: Literal["retrace", "soft_watkins", "peng"] = "peng"
@@ -68,10 +70,17 @@ class SplitTargets(nn.Module):
         mixed = self.mixed(q_online, steps.legal)[:, 1:]
         q = h_inverse(q_target) if self.backup.rescale else q_target
         returns = self.returns(greedy(mixed), mixed=mixed, q=q[:, 1:], steps=steps)
+        taken = select(q_target[:, :-1], steps.action)
         # The gap is widened in the units in which the heads are added. In any others, the best action could change.
         if self.backup.mix == "transformed":
-            return h(returns - self._gap_share(q, q_target, steps))
-        return (h(returns) if self.backup.rescale else returns) - self._gap_share(q_target, q_target, steps)
+            return self._rescaled(returns - self._gap_share(q, q_target, steps), estimate=taken)
+        gap_share = self._gap_share(q_target, q_target, steps)
+        return self._rescaled(returns, estimate=taken + gap_share) - gap_share
+
+    def _rescaled(self, returns: Tensor, *, estimate: Tensor) -> Tensor:
+        if not self.backup.rescale:
+            return returns
+        return h_tangent(returns, at=h_inverse(estimate)) if self.backup.unbiased else h(returns)
 
     def _gap_share(self, q: Tensor, q_target: Tensor, steps: Transitions) -> Tensor | float:
         """Advantage learning's share of the gap in `q` between the target network's best action and the one taken."""

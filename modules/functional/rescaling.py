@@ -11,6 +11,11 @@ def h(value: Tensor) -> Tensor:
     return value / (torch.sqrt(value.abs() + 1) + 1) + EPS * value
 
 
+def h_tangent(value: Tensor, *, at: Tensor) -> Tensor:
+    """h's tangent line. Its mean over random values is h(`at`) just when their own mean is `at`."""
+    return h(at) + (value - at) * (0.5 * (at.abs() + 1).rsqrt() + EPS)
+
+
 def h_inverse(value: Tensor) -> Tensor:
     # sqrt(|z| + 1) - 1 solves a quadratic; this form of its root keeps its digits in float32
     linear = 1 + 2 * EPS

@@ -62,7 +62,7 @@ def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values(seed):
     for share in (0, 0.75):
         torch.manual_seed(seed)
         family = PolicyFamily(size=3, discounts=[0.7], intrinsic_discount=None)
-        targets = SplitTargets(family, Backup(mix="transformed", advantage_learning=share)).double()
+        targets = SplitTargets(family, Backup(mix="transformed", unbiased=False, advantage_learning=share)).double()
         _, _, iterate = random_world(targets, states=5, actions=3)
         split = torch.randn(5, 2, 3, 3, dtype=torch.float64)
         for _ in range(200):
@@ -100,7 +100,8 @@ def test_split_value_iteration_is_value_iteration_on_the_mixed_reward(seed, tran
     torch.manual_seed(seed)
     states, actions, arms = 6, 3, 4
     family = PolicyFamily(size=arms, max_beta=0.7, discounts=[0.9, 0.6], intrinsic_discount=None)
-    backup = Backup(rescale=transformed, mix="transformed" if transformed else "identity", advantage_learning=0)
+    mix = "transformed" if transformed else "identity"
+    backup = Backup(rescale=transformed, unbiased=False, mix=mix, advantage_learning=0)
     targets = SplitTargets(family, backup).double()
     squash, unsquash = (h, h_inverse) if transformed else (torch.clone, torch.clone)
     moves, reward, iterate = random_world(targets, states, actions)
@@ -122,6 +123,20 @@ def test_split_value_iteration_is_value_iteration_on_the_mixed_reward(seed, tran
         torch.testing.assert_close(unsquash(targets.mixed(split[None]))[0, :, arm].amax(-1), optimum)
 
 
+@pytest.mark.parametrize("mix", ["identity", "transformed"])
+@pytest.mark.parametrize(("unbiased", "best", "value"), [(True, 1, 50), (False, 0, 40)])
+def test_a_gamble_is_worth_its_mean_only_under_the_tangent(mix, unbiased, best, value):
+    """Action 0 pays 40, and action 1 pays 0 or 100. A squared loss learns the mean of the targets."""
+    targets = SplitTargets(PolicyFamily(size=1), Backup(mix=mix, unbiased=unbiased))
+    action, reward = torch.tensor([[0], [0], [1], [1]]), torch.tensor([[[40.0, 0]], [[40, 0]], [[0, 0]], [[100, 0]]])
+    steps, q = Transitions(action, reward, terminal=action >= 0, valid=action >= 0), torch.zeros(2, 1, 2)
+    for _ in range(100):
+        both = q.expand(4, 2, *q.shape)
+        q = targets(q_online=both, q_target=both, steps=steps).view(2, 2, 2, 1).mean(1).movedim(0, -1)
+    assert q[0, 0].argmax() == best
+    assert h_inverse(q[0].max()).item() == pytest.approx(value, rel=1e-4)
+
+
 def random_problem(batch=3, length=7, arms=2, actions=3):
     valid = torch.rand(batch, length) > 0.2
     steps = Transitions(
@@ -139,7 +154,8 @@ def random_problem(batch=3, length=7, arms=2, actions=3):
 def test_targets_match_a_slow_loop_across_episode_ends(trace, seed):
     torch.manual_seed(seed)
     family = PolicyFamily(size=2, discounts=[0.95, 0.9], intrinsic_discount=0.5)
-    targets = SplitTargets(family, Backup(trace=trace, trace_decay=0.7, trace_tolerance=0.01, advantage_learning=0.6))
+    backup = Backup(unbiased=False, trace=trace, trace_decay=0.7, trace_tolerance=0.01, advantage_learning=0.6)
+    targets = SplitTargets(family, backup)
     problem = random_problem()
     problem["q_online"] = 10 + problem["q_online"] / 10  # gaps of about the soft tolerance
     online, target, steps = problem.values()

@@ -17,6 +17,7 @@ model:
     intrinsic_discount: null
     prior_scale: 0
   backup:
+    unbiased: false
     trace: retrace
     trace_decay: 0.95
     advantage_learning: 0

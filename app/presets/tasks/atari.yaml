@@ -24,6 +24,7 @@ model:
     discounts: [0.997, 0.99]
     intrinsic_discount: 0.99
   backup:
+    unbiased: false
     trace_decay: 0.9
     advantage_learning: 0.5
   lifelong:
