@@ -73,20 +73,20 @@ def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values(seed):
     torch.testing.assert_close(widened, best - 4 * (best - plain))
 
 
-@pytest.mark.parametrize("presets", ["gym", "minigrid", "atari", "atari-small"])
+@pytest.mark.parametrize("presets", ["gym", "deep-sea", "atari"])
 @pytest.mark.parametrize("seed", range(3))
 def test_under_each_presets_settings_advantage_learning_only_widens_the_gaps(presets, seed):
     """One step from states whose returns are given, so that there is one right answer whatever the discounts."""
-    torch.manual_seed(seed)
     targets = FitCLI(["--config", presets, "--data.env=CartPole-v1", "--model.episodic=none"]).model.targets.double()
+    torch.manual_seed(seed)  # after the command's own seed
     returns = 150 * torch.rand(40, 2, 2, dtype=torch.float64) ** 3  # [states, actions, heads]
     returns[0] = torch.tensor([[3, 100], [0, 120]])
     state, action = torch.cartesian_prod(torch.arange(40), torch.arange(2))[:, None].unbind(-1)
     steps = Transitions(action, returns[state, action], terminal=action >= 0, valid=action >= 0)
     q = plain = h(returns).transpose(1, 2)[:, :, None].expand(-1, -1, len(targets.betas), -1)
-    for _ in range(100):
+    for _ in range(400):  # in small steps, as in training: a whole one along h's tangent can overshoot
         both = q[state.expand(-1, 2)]
-        q = targets(q_online=both, q_target=both, steps=steps).view(40, 2, 2, -1).permute(0, 2, 3, 1)
+        q = q.lerp(targets(q_online=both, q_target=both, steps=steps).view(40, 2, 2, -1).permute(0, 2, 3, 1), 0.2)
     plain, widened = targets.mixed(plain[None]), targets.mixed(q[None])
     best = plain.amax(-1, keepdim=True)
     assert targets.backup.advantage_learning > 0
