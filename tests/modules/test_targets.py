@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -73,24 +74,39 @@ def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values(seed):
     torch.testing.assert_close(widened, best - 4 * (best - plain))
 
 
+def settled_values(targets, returns):
+    """The mixed values without and with advantage learning, one step before `returns` [states, 2 actions, heads]."""
+    state, action = torch.cartesian_prod(torch.arange(len(returns)), torch.arange(2))[:, None].unbind(-1)
+    steps = Transitions(action, returns[state, action], terminal=action >= 0, valid=action >= 0)
+    q = plain = h(returns).transpose(1, 2)[:, :, None].expand(-1, -1, len(targets.betas), -1)
+    for _ in range(100):
+        both = q[state.expand(-1, 2)]
+        q = targets(q_online=both, q_target=both, steps=steps).unflatten(0, (-1, 2))[:, :, 0].permute(0, 2, 3, 1)
+    return targets.mixed(plain[None])[0], targets.mixed(q[None])[0]
+
+
 @pytest.mark.parametrize("presets", ["gym", "deep-sea", "atari"])
 @pytest.mark.parametrize("seed", range(3))
 def test_under_each_presets_settings_advantage_learning_only_widens_the_gaps(presets, seed):
-    """One step from states whose returns are given, so that there is one right answer whatever the discounts."""
     targets = FitCLI(["--config", presets, "--data.env=CartPole-v1", "--model.episodic=none"]).model.targets.double()
-    torch.manual_seed(seed)  # after the command's own seed
-    returns = 150 * torch.rand(40, 2, 2, dtype=torch.float64) ** 3  # [states, actions, heads]
+    targets.backup = replace(targets.backup, unbiased=False)
+    torch.manual_seed(seed)  # after the command's own
+    returns = 150 * torch.rand(40, 2, 2, dtype=torch.float64) ** 3
     returns[0] = torch.tensor([[3, 100], [0, 120]])
-    state, action = torch.cartesian_prod(torch.arange(40), torch.arange(2))[:, None].unbind(-1)
-    steps = Transitions(action, returns[state, action], terminal=action >= 0, valid=action >= 0)
-    q = plain = h(returns).transpose(1, 2)[:, :, None].expand(-1, -1, len(targets.betas), -1)
-    for _ in range(400):  # in small steps, as in training: a whole one along h's tangent can overshoot
-        both = q[state.expand(-1, 2)]
-        q = q.lerp(targets(q_online=both, q_target=both, steps=steps).view(40, 2, 2, -1).permute(0, 2, 3, 1), 0.2)
-    plain, widened = targets.mixed(plain[None]), targets.mixed(q[None])
+    plain, widened = settled_values(targets, returns)
     best = plain.amax(-1, keepdim=True)
     assert targets.backup.advantage_learning > 0
     torch.testing.assert_close(widened, best - (best - plain) / (1 - targets.backup.advantage_learning))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_the_tangent_that_holds_for_arm_0_and_wherever_the_actions_are_not_nearly_tied(seed):
+    torch.manual_seed(seed)
+    returns = torch.tensor([150, 1.5]) * torch.rand(200, 2, 2, dtype=torch.float64) ** 3  # as large as they get
+    plain, widened = settled_values(SplitTargets(PolicyFamily(), Backup(advantage_learning=0.7)).double(), returns)
+    best = plain.amax(-1, keepdim=True)
+    is_clear = (plain.amin(-1) < 0.9 * best[..., 0]) | (torch.arange(plain.shape[1]) == 0)
+    torch.testing.assert_close(widened[is_clear], (best - (best - plain) / 0.3)[is_clear])
 
 
 @pytest.mark.parametrize("seed", range(4))
