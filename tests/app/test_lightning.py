@@ -86,7 +86,7 @@ def test_a_scheduler_alone_steers_the_agents_optimizer_even_in_rounds_without_an
     monitor = callbacks(LearningRateMonitor={})
     halving = ["--lr_scheduler=StepLR", "--lr_scheduler.step_size=10", "--lr_scheduler.gamma=0.5"]
     command(*FIT, monitor, *halving, "--data.replay_ratio=0.3", "--steps", 64 + 21 * ROUND)
-    assert curve("run", "lr-Soap")[-1] == (64 + 20 * ROUND, 1e-3 / 4)
+    assert curve("run", "lr-Soap")[-1] == (64 + 20 * ROUND, 2e-3 / 4)
     assert "lr_scheduler" in command(*FIT, "--lr_scheduler.gamma=0.1", status=2).err
 
 
@@ -95,7 +95,7 @@ def test_a_plateau_is_counted_in_evaluations(command):
     plateau %= "{monitor: eval/return_mean, mode: max, patience: 1}"
     monitor = callbacks(LearningRateMonitor={})
     command(*FIT, monitor, plateau, "--data.env=toy_envs:Counter-v0", "--evaluation.every=160", "--steps=600")
-    assert all(rate == pytest.approx(1e-3 if step < 480 else 1e-4) for step, rate in curve("run", "lr-Soap"))
+    assert all(rate == pytest.approx(2e-3 if step < 480 else 2e-4) for step, rate in curve("run", "lr-Soap"))
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_bad_input_gets_a_message_and_loses_no_output(command):
     for arguments, message in [
         (["play", "--out", "old.mp4"], "toy_envs:Counter-v0 cannot render"),
         (["play", "--out", "old.pt"], "must end in .mp4 or .gif"),
-        (["play", "--out", "old.mp4", "--arm", 4], "arm must be between 0 and 3"),
+        (["play", "--out", "old.mp4", "--arm", 6], "arm must be between 0 and 5"),
         (["play", "--out", "old.mp4", "--run_dir", "missing"], "there is no checkpoint"),
         (["export", "--out", "run/checkpoints/last.ckpt"], "must end in .pt"),
         (["export", "--out", "old.pt", "--episodes", 0], "episodes must be at least 1"),

@@ -35,7 +35,7 @@ def test_a_sweep_outlasts_a_failure_skips_what_is_finished_and_feeds_a_report(co
     assert "8 runs, 1 of them finished already" in printed.out
     assert printed.err.count("give them bounds") == 1
     assert [summary(run)["env_steps"] for run in folder.glob("*/seed-?")] == [100] * 4
-    assert curve(folder / "rnd/seed-3", "loss/extrinsic") != curve(folder / "rnd/seed-4", "loss/extrinsic")
+    assert curve(folder / "rnd/seed-3", "loss/world_model") != curve(folder / "rnd/seed-4", "loss/world_model")
     assert "curiosity.Rnd" in (folder / "rnd/seed-4/config.yaml").read_text()
     run = MlflowClient(store).get_run(summary(folder / "rnd/seed-4")["mlflow_run_id"])
     assert run.info.run_name == "rnd seed-4 toy_envs-Counter-v0"

@@ -98,7 +98,7 @@ def test_a_run_under_the_name_of_a_library_is_not_imported_in_its_place(command)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("episodic: auto", """episodic: '{"class_path": "ru\\x6e.pl\\x61nted.Bonus"}'""", "model.episodic"),
+        ("episodic: new_place", """episodic: '{"class_path": "ru\\x6e.pl\\x61nted.Bonus"}'""", "model.episodic"),
         ("CartPole-v1", "this:CartPole-v1", "Python's own module this"),
         ("explore57.modules.networks.encoders.Encoder", "torch.utils.data.IterableDataset", "model.encoder"),
     ],

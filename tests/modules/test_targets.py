@@ -79,9 +79,10 @@ def settled_values(targets, returns):
     state, action = torch.cartesian_prod(torch.arange(len(returns)), torch.arange(2))[:, None].unbind(-1)
     steps = Transitions(action, returns[state, action], terminal=action >= 0, valid=action >= 0)
     q = plain = h(returns).transpose(1, 2)[:, :, None].expand(-1, -1, len(targets.betas), -1)
-    for _ in range(100):
+    for _ in range(400):  # in small steps, as in training: whole ones along h's tangent overshoot
         both = q[state.expand(-1, 2)]
-        q = targets(q_online=both, q_target=both, steps=steps).unflatten(0, (-1, 2))[:, :, 0].permute(0, 2, 3, 1)
+        target = targets(q_online=both, q_target=both, steps=steps)
+        q = q.lerp(target.unflatten(0, (-1, 2))[:, :, 0].permute(0, 2, 3, 1), 0.2)
     return targets.mixed(plain[None])[0], targets.mixed(q[None])[0]
 
 
