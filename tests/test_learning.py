@@ -43,7 +43,7 @@ class Amnesia(Callback):
 def test_the_stored_state_carries_a_cue_from_before_the_window(keeps_state):
     window = {"burn_in": 1, "sequence_length": 3, "sequence_period": 1}  # none holds both the cue and the reward
     sizes = window | {"batch_size": 48, "num_envs": 16, "replay_ratio": 8, "capacity": 1000}
-    agent, data = tiny("toy_envs:TMaze-v0", {"length": 5}, agent={"learning_rate": 5e-3}, steps=5000, **sizes)
+    agent, data = tiny("toy_envs:TMaze-v0", {"length": 5}, agent={"learning_rate": 5e-3}, steps=12_000, **sizes)
     trainer = fit(agent, data, [] if keeps_state else [Amnesia()])
     (result,) = trainer.test(agent, datamodule=data, verbose=False)
     assert result["success_rate"] == 1 if keeps_state else result["success_rate"] < 0.7
