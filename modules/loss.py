@@ -16,7 +16,7 @@ from .targets import Transitions
 if TYPE_CHECKING:
     from .agent import Agent
 
-FEATURE_OVERLAP_SHARE = 1 / 3  # it spreads the features out, so that their cosines tell places apart
+FEATURE_OVERLAP_SHARE = 1 / 3  # of the overlap loss, on the features whose cosines tell places apart
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 

@@ -159,7 +159,7 @@ class Policy:
         with self._autocast():
             embeddings = self._network.embed(step.observation[:, None])
         features = self._projection(embeddings[0][:, 0].float())
-        place = self._places.visit(step.first, features)[0] if self._places else self._envs
+        place = self._places.visit(step.first, features)[0] if self._places else self._envs  # then unread
         if self.episodic and self.episodic.reads_features:
             step = step._replace(novelty=self.episodic(step, features).float())
         with self._autocast():

@@ -1,4 +1,4 @@
-"""Episodic novelty that a clock or noise cannot blind: first visits to places in the learned features."""
+"""Episodic novelty for observations that need not repeat exactly: first visits to places in the learned features."""
 
 import torch
 from torch import Tensor

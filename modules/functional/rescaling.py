@@ -12,7 +12,7 @@ def h(value: Tensor) -> Tensor:
 
 
 def h_tangent(value: Tensor, *, at: Tensor) -> Tensor:
-    """h's tangent line. Its mean over random values is h(`at`) just when their own mean is `at`."""
+    """h's tangent line at `at`. It is linear, so averaging it over random returns does not bias their mean."""
     return h(at) + (value - at) * (0.5 * (at.abs() + 1).rsqrt() + EPS)
 
 
