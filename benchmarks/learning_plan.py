@@ -21,19 +21,20 @@ def minigrid(level: str) -> str:
 
 
 def deep_sea(size: int) -> str:
-    return f"--config deep-sea --data.env_kwargs.size {size}"
+    return f"--data.env DeepSea-v0 --data.env_kwargs.size {size}"
 
 
 TASKS = {
     "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 120_000, 5),
     "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 120_000, 5),
-    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 160_000, 5),
+    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 200_000, 5),
     "KeyCorridor-Clock": Task("--data.env distractions:Clock-v0", 120_000, 5),
-    "KeyCorridor-Noise": Task("--data.env distractions:Noise-v0", 120_000, 1),
+    "KeyCorridor-Noise": Task("--data.env distractions:Noise-v0", 120_000, 5),
     "KeyCorridor-Pixels": Task("--data.env distractions:Pixels-v0", 120_000, 1),
     "NoisyTv": Task("--data.env tasks:NoisyTv-v0", 120_000, 5),
-    "DeepSea-20": Task(deep_sea(20), 120_000, 3),
-    "DeepSea-30": Task(deep_sea(30), 150_000, 1),
+    "DeepSea-30": Task(deep_sea(30), 200_000, 5),
+    "DoorKey-16x16": Task(minigrid("DoorKey-16x16"), 120_000, 1),
+    "KeyCorridorS6R3": Task(minigrid("KeyCorridorS6R3"), 400_000, 1),
     "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 120_000, 1),
     "MemoryS7": Task(minigrid("MemoryS7"), 120_000, 1),
     "CartPole": Task("--data.env CartPole-v1", 100_000, 1, solving_return=475),
@@ -49,8 +50,7 @@ METHODS = {
 
 SEEDS = {
     **{(name, "default"): task.seeds for name, task in TASKS.items()},
-    **{("KeyCorridorS3R3", method): 1 for method in ("no-world-model", "no-bonus")},
-    ("DoorKey-8x8", "no-bonus"): 1,
+    **{(task, "no-world-model"): 1 for task in ("ObstructedMaze-2Dlh", "DeepSea-30")},
     ("DoorKey-8x8", "byol-explore"): 3,
 }
 

@@ -34,7 +34,7 @@ class Collector:
         settings, lanes = plan.settings, np.array_split(plan.ranks.share(plan.total_envs), plan.collectors)[index]
         epsilon = np.geomspace(settings.max_epsilon, settings.min_epsilon, plan.total_envs)[lanes]
         envs = task.make(draw_seeds(rng, len(lanes)), plan.collector_threads)
-        policy = agent.make_policy(len(lanes), with_novelty=True, stream=1 + index)
+        policy = agent.make_policy(len(lanes), with_novelty=True, collector=index)
         dither, arms = EpsilonGreedy(epsilon, settings.max_repeat), ArmChooser(bandit, len(lanes))
         self.actor = Actor(envs, policy, dither, arms, rng, reward_free=settings.reward_free)
         self._lanes, self._rng, self._was_lent = lanes, rng, False

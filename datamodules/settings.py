@@ -26,7 +26,7 @@ class ReplaySettings:
     """Environment steps that replay holds, over all ranks."""
     warmup: CountOrZero = 2_000
     """Environment steps before the first update, over all ranks."""
-    priority_exponent: Share = 0.6
+    priority_exponent: Share = 0.8
     """0 samples sequences uniformly, and 1 in proportion to their TD error."""
     importance_exponent: Share = 0.0
     """How far the loss corrects for prioritized sampling."""

@@ -26,7 +26,7 @@ class PolicyFamily:
     """The betas rise in equal ratios from a tenth of `max_beta`, or along Agent57's sigmoid."""
     discounts: list[Discount] = field(default_factory=lambda: [0.99, 0.95])
     """One for all arms; two for NGU's schedule, from the first arm to the last; or three for Agent57's."""
-    intrinsic_discount: Discount | None = 0.9
+    intrinsic_discount: Discount | None = 0.95
     """The discount of all intrinsic values. With null they share their arm's, as in Agent57."""
     prior_scale: Weight = 0.0
     """The size of a fixed random function that is added to each arm's Q_i, for optimism about untried actions."""

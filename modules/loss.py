@@ -9,14 +9,14 @@ from ..callbacks.base import Update
 from ..datamodules.steps import Batch, Steps, between
 from .curiosity import Rollout
 from .functional.masking import masked_mean
-from .functional.prediction import action_loss, direction, embedding_overlap
+from .functional.prediction import action_loss, direction, embedding_overlap, slowness_loss
 from .functional.retrace import select
 from .targets import Transitions
 
 if TYPE_CHECKING:
     from .agent import Agent
 
-FEATURE_OVERLAP_SHARE = 1 / 3  # of the overlap loss, on the features whose cosines tell places apart
+FEATURE_SHARE, SLOWNESS_SHARE = 1 / 3, 1 / 6  # of `overlap_weight`, on the features whose cosines tell places apart
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 
@@ -31,15 +31,19 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
     next_steps, valid = between(steps, 1), rollout.valid
 
     losses, features = {}, agent.inverse_dynamics.projection(rollout.embedding)
+    logits = agent.inverse_dynamics(features)
     if settings.inverse_dynamics_weight:
-        logits = agent.inverse_dynamics(features)
         losses["inverse_dynamics"] = settings.inverse_dynamics_weight * action_loss(logits, rollout.action, valid)
     if settings.overlap_weight:
-        overlap = embedding_overlap(rollout.embedding) + FEATURE_OVERLAP_SHARE * embedding_overlap(features)
+        overlap = embedding_overlap(rollout.embedding) + FEATURE_SHARE * embedding_overlap(features)
         losses["overlap"] = settings.overlap_weight * overlap
+        losses["slowness"] = (
+            settings.overlap_weight * SLOWNESS_SHARE * slowness_loss(features, logits, rollout.action, valid)
+        )
     surprise, uncertainty = None, torch.zeros_like(next_steps.reward)
     if agent.lifelong:
-        losses["world_model"], uncertainty, _ = surprise = agent.lifelong(rollout)
+        surprise = agent.lifelong(rollout)
+        losses["world_model"], uncertainty = surprise.loss, surprise.uncertainty
 
     rewards = agent.reward(next_steps, surprise)
     legal = agent.spec.legal_actions(steps.observation)
@@ -64,6 +68,7 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
             "curiosity/uncertainty": uncertainty,
             "curiosity/lifelong": rewards.lifelong,
             "curiosity/episodic": next_steps.novelty,
+            "curiosity/optimism": torch.zeros_like(uncertainty) + (surprise.bonus if surprise else 0),
             "curiosity/reward": rewards.intrinsic,
             "curiosity/paying_share": rewards.intrinsic > 0,
             "values/extrinsic": q_taken[:, :, 0, -1],

@@ -12,7 +12,7 @@ from ..datamodules.memory import Footprint, require_fit, spare_bytes
 from ..datamodules.spec import Array, EnvSpec
 from ..datamodules.steps import Steps
 from .cuda_graphs import GraphedStep
-from .curiosity import EpisodicDimensions, FirstVisit, NearestNeighbours, NewPlace, RarePixels
+from .curiosity import EpisodicDimensions, FirstVisit, LifelongNovelty, NearestNeighbours, NewPlace, RarePixels
 from .networks.encoders import EncoderInputs
 from .networks.inverse_dynamics import InverseDynamics
 from .networks.prior import RandomPrior
@@ -44,6 +44,7 @@ class ActingModel(nn.Module):
 
     def __init__(self, spec: EnvSpec, settings: ActingSettings) -> None:
         super().__init__()
+        self.lifelong: LifelongNovelty | None = None  # only a learner has one
         sizes, family, episodic = settings.network, settings.family, settings.episodic
         self.spec, self.settings, self.compute_dtype = spec, settings, torch.float32
         self.num_arms, self.state_size = family.size, sizes.state * (1 + sizes.separate)
@@ -83,15 +84,15 @@ class ActingModel(nn.Module):
         step_bytes = 2 * activations + GRU_BYTES_PER_UNIT * self.state_size + BYTES_PER_Q_VALUE * q_values
         return Footprint(self.state_size, step_bytes, (BYTES_PER_WEIGHT - 8) * sum(map(torch.numel, weights)))
 
-    def make_policy(self, num_envs: int, *, with_novelty: bool, stream: int = 0) -> Policy:
-        """Policies that act at the same time on a GPU each need a `stream` of their own."""
-        return Policy(self, num_envs, with_novelty or self.settings.network.reads_rewards, stream)
+    def make_policy(self, num_envs: int, *, with_novelty: bool, collector: int | None = None) -> Policy:
+        """A `collector`'s policy is optimistic about untried actions, and has a stream of its own on a GPU."""
+        return Policy(self, num_envs, with_novelty or self.settings.network.reads_rewards, collector)
 
 
 class Policy:
     """Acts for a fixed set of environments, on a copy of the model's state, while the learner moves on."""
 
-    def __init__(self, model: ActingModel, num_envs: int, with_novelty: bool, stream: int) -> None:
+    def __init__(self, model: ActingModel, num_envs: int, with_novelty: bool, collector: int | None) -> None:
         settings, betas = model.settings, model.targets.betas
         self._dtype, self._device = model.compute_dtype, betas.device
         self._prior, self._mixed, self._spec = model.prior, model.targets.mixed, model.spec
@@ -100,6 +101,11 @@ class Policy:
             weight.data = weight.data.to(self._dtype)
         self._originals: list[Tensor] = [*model.q_network.parameters(), *model.inverse_dynamics.projection.parameters()]
         self._copies: list[Tensor] = [*self._network.parameters(), *self._projection.parameters()]
+        optimism = model.lifelong.optimism if model.lifelong and collector is not None else None
+        self._optimism = deepcopy(optimism)
+        if optimism and self._optimism:
+            self._originals += optimism.parameters()
+            self._copies += self._optimism.parameters()
         self._state = torch.zeros(num_envs, model.state_size, device=self._device)
         self._envs = torch.arange(num_envs, device=self._device)
 
@@ -114,7 +120,9 @@ class Policy:
             self._penalty = RepeatPenalty(
                 num_envs, model.spec.num_actions, capacity=settings.episodic_memory, costs=costs
             )
-            if not settings.exact_repeats:
+            if not settings.exact_repeats and type(self.episodic) is NewPlace:
+                self._places = self.episodic
+            elif not settings.exact_repeats:
                 self._places = NewPlace(model.episodic_dimensions)
                 with self._device:
                     self._places.allocate(num_envs)
@@ -124,7 +132,7 @@ class Policy:
             observation = torch.zeros(num_envs, model.spec.observation_bytes, dtype=torch.uint8)
             index, first = torch.zeros(num_envs, dtype=torch.long), torch.ones(num_envs, dtype=torch.bool)
             example = (index, *Steps(observation, index, index.float(), index.float(), first, ~first))
-            self._step = GraphedStep(self._q_values, example, self._device, stream)
+            self._step = GraphedStep(self._q_values, example, self._device, 0 if collector is None else 1 + collector)
             self.refresh()
 
     @torch.inference_mode()
@@ -159,14 +167,19 @@ class Policy:
         with self._autocast():
             embeddings = self._network.embed(step.observation[:, None])
         features = self._projection(embeddings[0][:, 0].float())
-        place = self._places.visit(step.first, features)[0] if self._places else self._envs  # then unread
+        place, is_new = self._places.visit(step.first, features) if self._places else (self._envs, step.first)  # unread
         if self.episodic and self.episodic.reads_features:
-            step = step._replace(novelty=self.episodic(step, features).float())
+            novelty = is_new if self.episodic is self._places else self.episodic(step, features)
+            step = step._replace(novelty=novelty.float())
         with self._autocast():
             beliefs = self._network.remember(embeddings, Steps(*(field[:, None] for field in step)), self._state)
             q = self._network.values(embeddings, beliefs)
             if self._prior:
                 q = q + self._prior(step.observation[:, None])
+            if self._optimism:
+                optimism = self._optimism(embeddings[0]).unsqueeze(2)
+                # Only on a first visit, or it would walk into a wall until the ensemble has learned of it.
+                q[:, :, 1] += optimism * step.novelty.clamp(max=1).view(-1, 1, 1, 1) if self.episodic else optimism
         self._state.copy_(latest_state(beliefs))
         mixed = self._mixed(q, self._spec.legal_actions(step.observation[:, None]))
         return mixed[self._envs, 0, arm], step.novelty, place

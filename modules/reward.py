@@ -2,9 +2,9 @@
 
     r_e      = reward * boost_rewards_to / largest
     lifelong = max(uncertainty / sigma - mu, 0)
-    r_i      = intrinsic_scale * trust * episodic * (reward_floor + min(lifelong, 4))
+    r_i      = intrinsic_scale * episodic * (trust * (reward_floor + min(lifelong, 4)) + bonus)
 
-Where only one of the two novelties is on, it stands in for their product.
+Without an episodic novelty, the floor and the cap go too. Without a lifelong one, the bracket is 1.
 """
 
 from dataclasses import dataclass
@@ -86,14 +86,16 @@ class Reward(nn.Module):
             extrinsic = reward / largest.clamp(max=torch.inf if settings.scale_rewards else boost) * boost
 
         if surprise is None:
-            lifelong, novelty, trust = torch.zeros_like(reward), next_steps.novelty * self.has_episodic, 1.0
+            lifelong, novelty = torch.zeros_like(reward), next_steps.novelty * self.has_episodic
         else:
-            novelty = lifelong = self.lifelong(surprise.uncertainty, valid)
+            lifelong = self.lifelong(surprise.uncertainty, valid)
             if self.has_episodic:
-                novelty = next_steps.novelty * (settings.reward_floor + lifelong.clamp(0, MAX_LIFELONG))
-            trust = surprise.trust  # type: ignore[assignment]
+                factor = settings.reward_floor + lifelong.clamp(0, MAX_LIFELONG)
+                novelty = next_steps.novelty * (surprise.trust * factor + surprise.bonus)
+            else:
+                novelty = surprise.trust * lifelong + surprise.bonus
         # An episode's final frame is often a repeat or a blank, and ending must never pay for itself.
-        intrinsic = settings.intrinsic_scale * trust * novelty * (valid & ~next_steps.terminal)
+        intrinsic = settings.intrinsic_scale * novelty * (valid & ~next_steps.terminal)
         return Rewards(extrinsic, intrinsic, lifelong)
 
     def lifelong(self, uncertainty: Tensor, valid: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class LossSettings:
     inverse_dynamics_weight: Weight = 0.01
     """The weight of the loss for predicting the action between two embeddings. It trains the episodic features."""
     overlap_weight: Weight = 0.03
-    """The weight of the mean squared cosine between embeddings, and between features, which stops their collapse."""
+    """The weight of the losses that keep the embeddings and the features apart, and the features free of noise."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,11 +33,19 @@ class Rollout(NamedTuple):
 class Surprise(NamedTuple):
     loss: Tensor  # a scalar, added to the agent's loss
     uncertainty: Tensor  # [B, T] without gradient; the normaliser turns it into reward
-    trust: Tensor | float = 1.0  # [B, T] multiplies the whole bonus: near 0 where the outcome is noise
+    trust: Tensor | float = 1.0  # [B, T] multiplies that reward: near 0 where the outcome is noise
+    bonus: Tensor | float = 0.0  # [B, T] without gradient, added to it as it is
 
 
 class LifelongNovelty(nn.Module, ABC):
     """Its constructor takes `Dimensions` first; further arguments become settings."""
+
+    optimism: nn.Module | None
+    """From embeddings [..., E] to what each action [..., A] gains in Q_i while training episodes are played."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.optimism = None
 
     @abstractmethod
     def forward(self, rollout: Rollout) -> Surprise:

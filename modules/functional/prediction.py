@@ -7,6 +7,8 @@ from torch.nn import functional
 from .masking import masked_mean
 from .retrace import select
 
+SMALL_CHANGE = 0.1  # in 1 - cosine
+
 
 def look_ahead(steps: Tensor, horizon: int) -> Tensor:
     """[B, T, ...] to [B, T, K, ...]: each step and those after it, with zeros past the window."""
@@ -53,6 +55,16 @@ def attribute_errors(errors: Tensor, valid: Tensor) -> Tensor:
         return torch.stack([functional.pad(terms[..., k], (k, 0))[:, :steps] for k in range(horizon)]).sum(0)
 
     return aimed(errors * valid) * typical.sum() / aimed(typical * valid).clamp(min=1e-12)
+
+
+def slowness_loss(features: Tensor, logits: Tensor, action: Tensor, valid: Tensor) -> Tensor:
+    """A soft count of the changes in `features` [B, T + 1, D] from which `logits` cannot tell the action.
+
+    It removes small changes such as noise, and hardly pulls on large ones.
+    """
+    change = cosine_error(features[:, :-1], features[:, 1:]) / 2
+    unexplained = 1 - select(logits.detach().float().softmax(-1), action)
+    return masked_mean(unexplained * change / (change + SMALL_CHANGE), valid)
 
 
 def embedding_overlap(embedding: Tensor) -> Tensor:

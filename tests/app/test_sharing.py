@@ -123,7 +123,7 @@ def test_a_long_video_is_written_as_it_comes(name, length):
 @pytest.mark.parametrize(
     "task",
     [
-        ["--config", "deep-sea", *DEEP_SEA],
+        ["--model.family.prior_scale", 3, *DEEP_SEA],
         ["--config", "minigrid", "--data.env_kwargs", "{max_steps: 40}", "--data.warmup", 64],
         ["--data.env", "toy_envs:Corridor-v0", "--data.env_kwargs", "{length: 4}"],
         ["--data.env", "ALE/Freeway-v5", "--data.env_kwargs", "{max_num_frames_per_episode: 150}"],

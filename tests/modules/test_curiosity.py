@@ -25,7 +25,7 @@ from explore57.modules.curiosity import (
 )
 from explore57.modules.curiosity.neighbours import neighbour_novelty
 from explore57.modules.curiosity.new_place import SAME_PLACE
-from explore57.modules.functional.prediction import attribute_errors
+from explore57.modules.functional.prediction import attribute_errors, slowness_loss
 from explore57.modules.repeat_penalty import RepeatPenalty
 from explore57.modules.reward import Normalization, Reward, RewardSettings
 
@@ -69,7 +69,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
                 difference = functional.normalize(guess, dim=0) - functional.normalize(target[b, end] - center, dim=0)
                 errors[b, end, end - start] = difference.square().sum().item()
 
-    loss, uncertainty, _ = model(rollout(target, belief, target, action, valid))
+    loss, uncertainty, *_ = model(rollout(target, belief, target, action, valid))
     assert loss.item() == pytest.approx(2 * sum(errors.values()) / len(errors), rel=1e-5)
     by_horizon = {k: [error for key, error in errors.items() if key[2] == k] for _, _, k in errors}
     typical = {k: sum(values) / len(values) for k, values in by_horizon.items()}
@@ -281,3 +281,15 @@ def test_both_forget_the_oldest_observation_of_a_long_episode():
     for seen, is_new in zip(np.array([1, 2, 3, 1, 4, 1]).reshape(-1, 1, 1), [1, 1, 1, 0, 1, 1], strict=True):
         assert visit(seen, False) == [is_new]
         assert penalty(acting_step(seen, False), seen[0], [0]).any() != is_new
+
+
+def test_slowness_pulls_on_small_changes_that_the_action_does_not_explain():
+    def pull(angle, logit):
+        angle = torch.tensor(angle, requires_grad=True)
+        features = torch.stack([torch.tensor([1.0, 0.0]), torch.stack([angle.cos(), angle.sin()])])[None]
+        action = torch.zeros(1, 1, dtype=torch.long)
+        slowness_loss(features, torch.tensor([[[logit, 0.0]]]), action, action == 0).backward()
+        return angle.grad.item()
+
+    assert pull(0.3, logit=0.0) > 10 * pull(1.6, logit=0.0) > 0
+    assert pull(0.3, logit=0.0) > 100 * pull(0.3, logit=8.0)

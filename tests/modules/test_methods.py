@@ -188,6 +188,6 @@ def ring_with_tv():
 @pytest.mark.parametrize(("method", "is_drawn"), [(ByolExplore, True), (Hindsight, False), (CalibratedByol, False)])
 def test_noise_keeps_paying_only_under_the_plain_prediction_error(method, is_drawn):
     places, action = map(torch.cat, zip(*(ring_with_tv() for _ in range(8)), strict=True))
-    _, uncertainty, trust = trained(method, ring_with_tv)(places, action)
+    _, uncertainty, trust, _ = trained(method, ring_with_tv)(places, action)
     noise, rest = ((trust * uncertainty)[chosen].mean() for chosen in (action == 0, action != 0))
     assert noise - rest > 0.8 if is_drawn else noise - rest < 0.3

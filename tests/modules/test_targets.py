@@ -86,7 +86,7 @@ def settled_values(targets, returns):
     return targets.mixed(plain[None])[0], targets.mixed(q[None])[0]
 
 
-@pytest.mark.parametrize("presets", ["gym", "deep-sea", "atari"])
+@pytest.mark.parametrize("presets", ["gym", "atari"])
 @pytest.mark.parametrize("seed", range(3))
 def test_under_each_presets_settings_advantage_learning_only_widens_the_gaps(presets, seed):
     targets = FitCLI(["--config", presets, "--data.env=CartPole-v1", "--model.episodic=none"]).model.targets.double()

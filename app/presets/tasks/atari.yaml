@@ -8,7 +8,6 @@ data:
   replay_ratio: 4
   capacity: 4_000_000
   warmup: 20_000
-  priority_exponent: 0.8
   importance_exponent: 0.4
   max_epsilon: 0.2
   min_epsilon: 0.002
