@@ -47,9 +47,10 @@ def test_the_graphed_policy_matches_the_cpus(episodic):
     fit(agent, data)
     wake_heads(agent)
     plain = copy.deepcopy(agent.targets)
-    policies = [agent.make_policy(5, with_novelty=True)]
+    agent.lifelong.optimism.log_error.data.fill_(-1)  # so that optimism shows in the values
+    policies = [agent.make_policy(5, with_novelty=True, collector=0)]
     policies[0]._mixed = plain.mixed  # the agent's own is about to move
-    policies.append(agent.cuda().make_policy(5, with_novelty=True))
+    policies.append(agent.cuda().make_policy(5, with_novelty=True, collector=0))
     rng = np.random.default_rng(0)
     for step in range(40):
         if step == 20:

@@ -84,7 +84,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
 @torch.no_grad()
 def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
     batch, length = 3, 9
-    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, noise_aversion=0.7)
+    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, noise_aversion=0.7, ensemble=0)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     embedding, target = torch.randn(2, batch, length + 1, 4) + 1
     belief, unit = torch.randn(batch, length + 1, 6), functional.normalize(target - target[:, 1:][valid].mean(0), dim=2)
@@ -100,7 +100,7 @@ def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
             ratios[b, start, k], precision[b, start] = error / (expected[k] + 0.02), 1 / (expected[0] + 0.02)
             losses.append(error + 0.1 * (ratios[b, start, k] + math.log(expected[k] + 0.02)))
 
-    loss, uncertainty, trust = model(rollout(embedding, belief, target, action, valid))
+    loss, uncertainty, trust, _ = model(rollout(embedding, belief, target, action, valid))
     torch.testing.assert_close(loss, 2 * torch.stack(losses).mean())
     torch.testing.assert_close(uncertainty, attribute_errors(ratios, ratios > 0))
     torch.testing.assert_close(trust[valid], (precision[valid] / precision[valid].mean()).clamp(max=1) ** 0.7)
