@@ -6,7 +6,7 @@ from explore57.app.run_directory import seed_folder
 
 EVALUATION_STEPS = 10_000
 HOLD_STEPS = 20_000  # that the default agent trains on after solving
-FIRST_SEED = 100  # the seeds below it are for tuning
+FIRST_SEED = 105  # those below it have served for tuning
 
 
 class Task(NamedTuple):

@@ -16,7 +16,7 @@ from .targets import Transitions
 if TYPE_CHECKING:
     from .agent import Agent
 
-FEATURE_SHARE, SLOWNESS_SHARE = 1 / 3, 1 / 6  # of `overlap_weight`, on the features whose cosines tell places apart
+FEATURE_SHARE = 1 / 3  # of `overlap_weight`, for each loss on the features whose cosines tell places apart
 PRIORITY_MAX_SHARE = 0.9  # R2D2's mix of a sequence's largest and mean error
 
 
@@ -38,7 +38,7 @@ def compute_update(agent: Agent, batch: Batch, burn_in: int) -> Update:
         overlap = embedding_overlap(rollout.embedding) + FEATURE_SHARE * embedding_overlap(features)
         losses["overlap"] = settings.overlap_weight * overlap
         losses["slowness"] = (
-            settings.overlap_weight * SLOWNESS_SHARE * slowness_loss(features, logits, rollout.action, valid)
+            settings.overlap_weight * FEATURE_SHARE * slowness_loss(features, logits, rollout.action, valid)
         )
     surprise, uncertainty = None, torch.zeros_like(next_steps.reward)
     if agent.lifelong:
