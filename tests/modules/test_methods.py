@@ -66,7 +66,7 @@ def test_rnd_matches_a_slow_loop_on_whitened_frames():
 def test_snd_adds_vicreg_and_only_that_trains_its_target():
     model, encoder = build(Snd, PLACES)
     rollout = random_rollout(encoder)
-    loss, errors, _ = model(rollout)
+    loss, errors, *_ = model(rollout)
     target = model.target(rollout.observation)
     features, covariance = target.flatten(0, 1), target.flatten(0, 1).t().cov()
     vicreg = one_by_one(lambda b, t: functional.mse_loss(target[b, t], target[b, t + 1]))[rollout.valid].mean()
@@ -89,7 +89,7 @@ def test_icm_matches_a_slow_loop_and_only_the_inverse_loss_trains_its_encoder():
         return functional.cross_entropy(model.inverse_model(features[b, t : t + 2].flatten()), action[b, t])
 
     errors, inverse_loss = one_by_one(forward), 0.8 * one_by_one(inverse)[rollout.valid].mean()
-    loss, uncertainty, _ = model(rollout)
+    loss, uncertainty, *_ = model(rollout)
     torch.testing.assert_close((loss, uncertainty), (inverse_loss + 0.2 * errors[rollout.valid].mean(), errors))
     weights = list(model.encoder.parameters())
     torch.testing.assert_close(*(torch.autograd.grad(each, weights) for each in (loss, inverse_loss)))
@@ -100,7 +100,7 @@ def test_hindsight_matches_a_slow_loop_and_its_critic_opposes_its_generator():
     rollout = random_rollout(encoder)
     with torch.random.fork_rng():
         noise = torch.randn(BATCH, LENGTH, 5)
-    loss, uncertainty, _ = model(rollout)
+    loss, uncertainty, *_ = model(rollout)
     outcome = rollout.target_embedding[:, 1:] - rollout.target_embedding[:, 1:][rollout.valid].mean(0)
     known = torch.cat([rollout.belief[:, :-1], rollout.embedding[:, :-1], one_hot(rollout.action)], dim=-1)
     hint = model.generator(torch.cat([known, outcome, noise], dim=-1))
@@ -130,7 +130,7 @@ def test_spr_matches_a_slow_loop_trains_the_shared_encoder_and_pays_nothing(part
             features = model.transition(features, rollout.action[None, b, t])
             guess = model.predictor(encoder.join(features))[0]
             errors.append(2 - 2 * torch.cosine_similarity(guess, rollout.target_embedding[b, t + 1], dim=0))
-    loss, uncertainty, _ = model(rollout)
+    loss, uncertainty, *_ = model(rollout)
     torch.testing.assert_close(loss, 2 * torch.stack(errors).mean(), rtol=1e-4, atol=1e-5)
     assert all(gradient.any() for gradient in torch.autograd.grad(loss, list(encoder.parameters())))
     assert not uncertainty.any()
