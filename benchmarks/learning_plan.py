@@ -25,14 +25,14 @@ def deep_sea(size: int) -> str:
 
 
 TASKS = {
-    "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 120_000, 5),
-    "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 120_000, 5),
-    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 200_000, 5),
-    "KeyCorridor-Clock": Task("--data.env distractions:Clock-v0", 120_000, 5),
-    "KeyCorridor-Noise": Task("--data.env distractions:Noise-v0", 120_000, 5),
+    "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 120_000, 3),
+    "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 120_000, 3),
+    "ObstructedMaze-2Dlh": Task(minigrid("ObstructedMaze-2Dlh"), 200_000, 3),
+    "KeyCorridor-Clock": Task("--data.env distractions:Clock-v0", 120_000, 3),
+    "KeyCorridor-Noise": Task("--data.env distractions:Noise-v0", 120_000, 3),
     "KeyCorridor-Pixels": Task("--data.env distractions:Pixels-v0", 120_000, 1),
-    "NoisyTv": Task("--data.env tasks:NoisyTv-v0", 120_000, 5),
-    "DeepSea-30": Task(deep_sea(30), 200_000, 5),
+    "NoisyTv": Task("--data.env tasks:NoisyTv-v0", 120_000, 3),
+    "DeepSea-30": Task(deep_sea(30), 200_000, 3),
     "DoorKey-16x16": Task(minigrid("DoorKey-16x16"), 120_000, 1),
     "KeyCorridorS6R3": Task(minigrid("KeyCorridorS6R3"), 400_000, 1),
     "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 120_000, 1),
@@ -45,13 +45,11 @@ TASKS = {
 METHODS = {
     "default": "",
     "no-world-model": "--model.lifelong null",
-    **{preset: f"--config {preset}" for preset in ("no-bonus", "byol-explore")},
 }
 
 SEEDS = {
     **{(name, "default"): task.seeds for name, task in TASKS.items()},
     **{(task, "no-world-model"): 1 for task in ("ObstructedMaze-2Dlh", "DeepSea-30")},
-    ("DoorKey-8x8", "byol-explore"): 3,
 }
 
 

@@ -58,4 +58,4 @@ class Disagreement(nn.Module):
     def _optimism(self, predictions: Tensor) -> Tensor:
         variance = (predictions - predictions.mean(-3, keepdim=True)).square().mean((-3, -2))
         ratio = variance / self._usual_error()
-        return MAX_OPTIMISM * ((ratio - LEAST_RATIO) / (FULL_RATIO - LEAST_RATIO)).clamp(0, 1)
+        return torch.clamp((ratio - LEAST_RATIO) / (FULL_RATIO - LEAST_RATIO), 0, 1) * MAX_OPTIMISM
