@@ -49,7 +49,8 @@ class Disagreement(nn.Module):
 
     def _predict(self, embedding: Tensor) -> Tensor:
         """[..., members, PREDICTED, A]"""
-        return torch.stack([member(embedding) for member in self.members], -2).float().unflatten(-1, self.shape)
+        outputs = torch.stack([member(embedding) for member in self.members], -2).float()
+        return outputs.view(*outputs.shape[:-1], *self.shape)
 
     def _usual_error(self) -> Tensor:
         return torch.exp(ERROR_PACE * self.log_error) * FIRST_ERROR
