@@ -121,7 +121,7 @@ class Policy:
                 num_envs, model.spec.num_actions, capacity=settings.episodic_memory, costs=costs
             )
             if not settings.exact_repeats and type(self.episodic) is NewPlace:
-                self._places = self.episodic
+                self._places = self.episodic  # one search serves the novelty and the penalty
             elif not settings.exact_repeats:
                 self._places = NewPlace(model.episodic_dimensions)
                 with self._device:
@@ -167,7 +167,8 @@ class Policy:
         with self._autocast():
             embeddings = self._network.embed(step.observation[:, None])
         features = self._projection(embeddings[0][:, 0].float())
-        place, is_new = self._places.visit(step.first, features) if self._places else (self._envs, step.first)  # unread
+        # A CUDA graph's outputs must all be tensors, so without places these are placeholders.
+        place, is_new = self._places.visit(step.first, features) if self._places else (self._envs, step.first)
         if self.episodic and self.episodic.reads_features:
             novelty = is_new if self.episodic is self._places else self.episodic(step, features)
             step = step._replace(novelty=novelty.float())

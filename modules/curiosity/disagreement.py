@@ -13,8 +13,9 @@ HIDDEN = 256
 PREDICTED = 4  # numbers of the next embedding: few enough for a small model to learn every transition that it sees
 LEAST_RATIO, FULL_RATIO = 2.5, 5.5  # of variance to error, between which the optimism rises from 0 to its maximum
 MAX_OPTIMISM = 4.0  # in the units of Q_i
-FIRST_ERROR, LEAST_ERROR = 2.0, 0.005
-ERROR_PACE = 20  # an optimizer's small steps would not keep up with the error's fall
+FIRST_ERROR = 2.0  # the usual error before any training
+LEAST_ERROR = 0.005  # added to it, or in a fully learned world any tiny variance would count
+ERROR_PACE = 20  # multiplies the learning rate of the usual error, so that it keeps up as the members improve
 
 
 class Disagreement(nn.Module):
