@@ -34,8 +34,6 @@ def _keep_the_learner(model: dict[str, Any]) -> None:
     if "win_bonus" in model:  # a policy has no learner
         del model["win_bonus"], model["extrinsic_weight"]
         model["normalize_td_errors"] = False
-        if model["lifelong"] and model["lifelong"]["class_path"].endswith(".CalibratedByol"):
-            model["lifelong"].setdefault("init_args", {})["ensemble"] = 0
         if model["boost_rewards_to"] == 1 and not model["scale_rewards"]:
             model["boost_rewards_to"] = None
 

@@ -37,7 +37,7 @@ DEFAULTS = {
     "trainer.max_epochs": -1,
     "trainer.enable_model_summary": False,
     "data.env_subprocesses": None,  # not in Python, where a worker would run an unguarded script again
-    "model.lifelong": {"class_path": "explore57.modules.curiosity.CalibratedByol"},
+    "model.lifelong": {"class_path": "explore57.modules.curiosity.OptimisticByol"},
     "model.encoder": {"class_path": "explore57.modules.networks.encoders.Encoder"},
 }
 PARSER_DETAILS = re.compile(  # the lines about types that bury the cause in its messages

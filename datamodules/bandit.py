@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .spec import Array
+from .steps import COST_RATIO
 
 
 class Bandit:
@@ -30,6 +31,8 @@ class Bandit:
         self.history = kept[::-1]
         self.counts = np.bincount([arm for arm, _ in kept[: self.window]], minlength=self.num_arms)
         self.means = np.array([sum(scores) / len(scores) if scores else -np.inf for scores in returns])
+        # UCB's bonus is made for returns between 0 and 1.
+        self.unit = max((max(score, -COST_RATIO * score) for _, score in kept), default=0) or 1
 
     @property
     def best_arm(self) -> int:
@@ -57,6 +60,6 @@ class ArmChooser:
             elif self._is_trial[env]:  # the paper's random arm, spread evenly over environments instead of episodes
                 scores = -playing[self._is_trial].sum(0)
             else:
-                scores = bandit.means + np.sqrt(1 / counts)
+                scores = bandit.means / bandit.unit + np.sqrt(1 / counts)
             self._arms[env] = rng.choice(np.flatnonzero(scores == scores.max()))
         return self._arms

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+COST_RATIO = 10  # costs are scaled to a tenth of gains, or an agent that has met only costs would not explore
+
 
 class Steps[T](NamedTuple):
     """Observations, each with the transition that led into it: [envs, ...] while acting, [B, L, ...] in a batch."""

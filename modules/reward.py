@@ -13,13 +13,12 @@ from typing import Annotated, Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..datamodules.steps import Steps
+from ..datamodules.steps import COST_RATIO, Steps
 from ..ranges import Positive, Range, Share, Weight, checked
 from .curiosity import Surprise
 from .functional.masking import masked_mean
 
 MAX_LIFELONG = 4.0
-COST_RATIO = 10  # costs are scaled to a tenth of gains, or an agent that has met only costs would not explore
 
 
 @checked

@@ -11,7 +11,7 @@ from torch import nn
 
 from ..errors import InputError, require
 from ..ranges import Count, Positive, Range, Weight, checked
-from .curiosity import CalibratedByol, Dimensions, EpisodicDimensions, EpisodicNovelty, LifelongNovelty
+from .curiosity import Dimensions, EpisodicDimensions, EpisodicNovelty, LifelongNovelty, OptimisticByol
 from .curiosity.neighbours import NEIGHBOURS
 from .family import PolicyFamily
 from .networks.encoders import Encoder, EncoderInputs
@@ -41,7 +41,7 @@ class ActingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings:
-    lifelong: Callable[[Dimensions], LifelongNovelty] | None = CalibratedByol
+    lifelong: Callable[[Dimensions], LifelongNovelty] | None = OptimisticByol
     """The model whose errors are the lifelong novelty, or null for none."""
     normalize_td_errors: bool = True
     """Divide each head's and arm's TD errors by their moving size, in the loss and in the priorities."""

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from lightning.pytorch import Callback
 
 from support import TINY_FLAGS, curve, fit, tiny
@@ -32,6 +33,18 @@ def test_the_embedding_collapses_only_without_its_guards(command, is_guarded):
     command(*run, "--steps=2000", "--evaluation.episodes=0", "--run_dir=run")
     variance, rank = (curve("run", f"curiosity/embedding_{name}")[-1][1] for name in ("variance", "rank"))
     assert (variance > 0.8 and rank > 4) if is_guarded else (variance < 0.3 and rank < 2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_unit_of_the_reward_changes_nothing(sign):
+    """Powers of two round alike, so whole runs must agree to the bit."""
+    weights = []
+    for unit in (2**-14, 2**14):
+        agent, data = tiny("tasks:Lock-v0", {"length": 2, "reward": sign * unit}, steps=600, max_repeat=1)
+        fit(agent, data)
+        assert sum(bool(score) for _, score in data.bandit.history) > 2 * agent.num_arms
+        weights.append(agent.q_network.state_dict())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 class Amnesia(Callback):

@@ -10,6 +10,7 @@ from .icm import Icm
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
 from .neighbours import NearestNeighbours
 from .new_place import NewPlace
+from .optimistic_byol import OptimisticByol
 from .rare_pixels import RarePixels
 from .rnd import Rnd
 from .snd import Snd
@@ -18,5 +19,5 @@ from .spr import Spr
 __all__ = [  # noqa: RUF022
     "EpisodicDimensions", "EpisodicNovelty", "E3B", "FirstVisit", "NearestNeighbours", "NewPlace", "RarePixels",
     "Dimensions", "LifelongNovelty", "Rollout", "Surprise",
-    "ByolExplore", "CalibratedByol", "Hindsight", "Icm", "Rnd", "Snd", "Spr",
+    "ByolExplore", "CalibratedByol", "Hindsight", "Icm", "OptimisticByol", "Rnd", "Snd", "Spr",
 ]  # fmt: skip

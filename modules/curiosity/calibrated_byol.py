@@ -3,15 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from ...ranges import Count, CountOrZero, Weight, checked
+from ...ranges import Count, Weight, checked
 from ..functional.masking import masked_mean
 from ..functional.prediction import attribute_errors, cosine_error, direction, look_ahead, reachable
-from .disagreement import Disagreement
 from .lifelong import Dimensions, LifelongNovelty, Rollout, Surprise
 
 LEAST_EXPECTED_ERROR = 0.02  # or the rounding of a perfect prediction would count as a surprise
 CALIBRATION_WEIGHT = 0.1
-BONUS_PER_OPTIMISM = 30.0  # far above the other bonuses, so that one untried action draws the agent from afar
 
 
 @checked
@@ -23,10 +21,7 @@ class CalibratedByol(LifelongNovelty):
         loss_weight: The weight of the world model's loss, beside the TD loss.
         hidden: The width of the world model.
         noise_aversion: Discounts noisy steps: r_i *= min(1, (expected error / typical error) ** -noise_aversion).
-        ensemble: The number of forward models whose disagreement draws the agent to untried actions. 0 turns it off.
     """
-
-    optimism: Disagreement | None
 
     def __init__(
         self,
@@ -35,15 +30,12 @@ class CalibratedByol(LifelongNovelty):
         loss_weight: Weight = 0.01,
         hidden: Count = 128,
         noise_aversion: Weight = 0.5,
-        ensemble: CountOrZero = 3,
     ) -> None:
         super().__init__()
         self.horizon, self.loss_weight, self.noise_aversion = horizon, loss_weight, noise_aversion
         self.world_model = CalibratedWorldModel(
             dimensions.state + dimensions.embedding, hidden, dimensions.embedding, dimensions.num_actions, horizon
         )
-        if ensemble:
-            self.optimism = Disagreement(ensemble, dimensions.embedding, dimensions.num_actions)
 
     def forward(self, rollout: Rollout) -> Surprise:
         target, valid = rollout.target_embedding - rollout.target_mean, reachable(rollout.valid, self.horizon)
@@ -59,9 +51,7 @@ class CalibratedByol(LifelongNovelty):
         # The usual error is a harmonic mean, which stays low even when most of the batch is noise.
         precision = expected[..., 0].detach().reciprocal()
         trust = (precision / masked_mean(precision, rollout.valid)).clamp(max=1) ** self.noise_aversion
-        ensemble_loss, optimism = self.optimism.learn(rollout) if self.optimism else (0.0, 0.0)
-        uncertainty = attribute_errors(ratios.detach(), valid)
-        return Surprise(self.loss_weight * (loss + ensemble_loss), uncertainty, trust, BONUS_PER_OPTIMISM * optimism)
+        return Surprise(self.loss_weight * loss, attribute_errors(ratios.detach(), valid), trust)
 
 
 class CalibratedWorldModel(nn.Module):

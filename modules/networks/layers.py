@@ -13,6 +13,13 @@ def compute_dtype(device: torch.device, plain: torch.dtype) -> torch.dtype:
     return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else plain
 
 
+def as_floats(values: Tensor) -> Tensor:
+    """In the type in which matrices are multiplied."""
+    if values.is_cpu and values.dtype == torch.uint8:
+        values = values.short()  # torch converts unsigned bytes one at a time, which takes eight times as long
+    return values.to(compute_dtype(values.device, torch.float32))
+
+
 def one_hot(action: Tensor, num_actions: int) -> Tensor:
     return action.unsqueeze(-1) == torch.arange(num_actions, device=action.device)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ...datamodules.envs.layouts import FEW_CATEGORIES
 from ...datamodules.spec import Part
-from .layers import compute_dtype, convolve
+from .layers import as_floats, convolve
 
 CPU_FRAMES_AT_ONCE = 128  # their feature maps stay in cache
 SYMBOL_WIDTH = 16
@@ -44,8 +44,7 @@ class PixelEncoder(nn.Module):
         # Four bytes move as fast as one. The copy aligns them.
         words = frames.clone(memory_format=torch.contiguous_format).flatten(2).view(torch.int32)
         patches = words.view(len(frames), self.rows, self.PATCH, self.columns, -1).transpose(2, 3).contiguous()
-        patches = patches.flatten(3).view(frames.dtype).to(compute_dtype(frames.device, torch.float32))
-        return convolve(self.layers, patches.div_(self.scale))
+        return convolve(self.layers, as_floats(patches.flatten(3).view(frames.dtype)).div_(self.scale))
 
 
 class OneHot(nn.Module):

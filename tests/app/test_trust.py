@@ -41,7 +41,7 @@ def _nothing_ran(tmp_path):
     ("old", "new"),
     [
         ("CartPole-v1", "run.planted:CartPole-v1"),
-        ("explore57.modules.curiosity.CalibratedByol", "run.planted.Method"),
+        ("explore57.modules.curiosity.OptimisticByol", "run.planted.Method"),
         ("callbacks: null", "callbacks: [run.planted.Callback]"),
     ],
 )

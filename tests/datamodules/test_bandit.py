@@ -15,8 +15,8 @@ def test_the_bandit_tries_every_arm_then_follows_its_window():
         bandit.record([(arm, float(arm == 1))])
     assert sorted(arm for arm, _ in bandit.history) == [0, 1, 2]
     assert next_arm(bandit) == bandit.best_arm == 1
-    bandit.record([(2, 0.0), (0, 0.0), (0, 0.0), (1, 0.2), (1, 0.2), (1, 0.2)])
-    assert (next_arm(bandit), bandit.best_arm) == (2, 1)  # 0 + sqrt(1/1) beats 0.2 + sqrt(1/3)
+    bandit.record([(2, 0.0), (0, 0.0), (0, 0.0), (1, 0.0), (1, 0.0), (1, 1.0)])
+    assert (next_arm(bandit), bandit.best_arm) == (2, 1)  # 0 + sqrt(1/1) beats 1/3 + sqrt(1/3)
     bandit.record([(0, 9.0)])
     assert (next_arm(bandit), bandit.best_arm) == (2, 0)  # 2 has left the window
 

@@ -12,7 +12,7 @@ from lightning_utilities import apply_to_collection
 
 from explore57.callbacks.evaluation import Evaluation
 from explore57.modules.cuda_graphs import graph_forward_and_backward
-from explore57.modules.curiosity import E3B, ByolExplore, CalibratedByol, Hindsight, Icm, Rnd, Snd, Spr
+from explore57.modules.curiosity import E3B, ByolExplore, CalibratedByol, Hindsight, Icm, OptimisticByol, Rnd, Snd, Spr
 
 from support import acting_step, curve, finish, fit, launch, random_batch, summary, tiny, wake_heads
 
@@ -72,7 +72,7 @@ class WithASpareWeight(CalibratedByol):
         self.spare = torch.nn.Parameter(torch.zeros(3))
 
 
-@pytest.mark.parametrize("method", [CalibratedByol, ByolExplore, Hindsight, Icm, Rnd, Snd, Spr, WithASpareWeight])
+@pytest.mark.parametrize("method", [OptimisticByol, ByolExplore, Hindsight, Icm, Rnd, Snd, Spr, WithASpareWeight])
 def test_every_method_trains_under_the_graph(method):
     agent, data = tiny("toy_envs:Noise-v0", {"space": "grey"}, agent={"lifelong": method}, steps=400)
     assert fit(agent, data, accelerator="cuda", precision="bf16-mixed").global_step == 22

@@ -84,7 +84,7 @@ def test_the_world_model_loss_and_its_attribution_match_a_slow_loop(horizon, cen
 @torch.no_grad()
 def test_the_calibrated_loss_and_surprise_match_a_slow_loop(horizon):
     batch, length = 3, 9
-    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, noise_aversion=0.7, ensemble=0)
+    model = CalibratedByol(Dimensions(4, 6, 3, None), horizon=horizon, loss_weight=2.0, noise_aversion=0.7)
     valid, action = torch.rand(batch, length) > 0.2, torch.randint(3, (batch, length))
     embedding, target = torch.randn(2, batch, length + 1, 4) + 1
     belief, unit = torch.randn(batch, length + 1, 6), functional.normalize(target - target[:, 1:][valid].mean(0), dim=2)

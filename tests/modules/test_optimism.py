@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from explore57.datamodules.steps import Steps
 from explore57.modules.curiosity import Rollout, Surprise
-from explore57.modules.curiosity.disagreement import MAX_OPTIMISM, Disagreement
+from explore57.modules.curiosity.optimistic_byol import MAX_OPTIMISM, Disagreement
 from explore57.modules.reward import Reward, RewardSettings
 
 from support import acting_step, tiny
@@ -17,7 +17,7 @@ STATES, SIZE = 12, 16
 
 @pytest.mark.parametrize("is_predictable", [True, False])
 def test_only_the_untried_actions_of_a_predictable_world_get_optimism(is_predictable):
-    embeddings, ensemble = torch.randn(STATES, SIZE, requires_grad=True), Disagreement(3, SIZE, 2)
+    embeddings, ensemble = torch.randn(STATES, SIZE, requires_grad=True), Disagreement(SIZE, 2)
     tried, optimizer = torch.arange(STATES) % 2, torch.optim.Adam(ensemble.parameters(), 2e-3)
     action = tried[:, None]
     for _ in range(200):

@@ -1,4 +1,6 @@
-"""Optimism about untried actions, from an ensemble of forward models (Pathak et al., 2019)."""
+"""The default world model: optimistic about actions on which an ensemble disagrees (Pathak et al., 2019)."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -7,15 +9,32 @@ from ..functional.masking import masked_mean
 from ..functional.prediction import direction
 from ..functional.retrace import select
 from ..networks.layers import perceptron
-from .lifelong import Rollout
+from .calibrated_byol import CalibratedByol
+from .lifelong import Dimensions, Rollout, Surprise
 
-HIDDEN = 256
+MEMBERS, HIDDEN = 3, 256
 PREDICTED = 4  # numbers of the next embedding: few enough for a small model to learn every transition that it sees
 LEAST_RATIO, FULL_RATIO = 2.5, 5.5  # of variance to error, between which the optimism rises from 0 to its maximum
 MAX_OPTIMISM = 4.0  # in the units of Q_i
+BONUS_PER_OPTIMISM = 30.0  # far above the other bonuses, so that one untried action draws the agent from afar
 FIRST_ERROR = 2.0  # the usual error before any training
 LEAST_ERROR = 0.005  # added to it, or in a fully learned world any tiny variance would count
 ERROR_PACE = 20  # multiplies the learning rate of the usual error, so that it keeps up as the members improve
+
+
+class OptimisticByol(CalibratedByol):
+    """The calibrated error pays for what has surprised it, and the optimism for actions that were never tried."""
+
+    optimism: Disagreement
+
+    def __init__(self, dimensions: Dimensions, **settings: Any) -> None:
+        super().__init__(dimensions, **settings)
+        self.optimism = Disagreement(dimensions.embedding, dimensions.num_actions)
+
+    def forward(self, rollout: Rollout) -> Surprise:
+        surprise = super().forward(rollout)
+        loss, optimism = self.optimism.learn(rollout)
+        return surprise._replace(loss=surprise.loss + self.loss_weight * loss, bonus=BONUS_PER_OPTIMISM * optimism)
 
 
 class Disagreement(nn.Module):
@@ -24,11 +43,11 @@ class Disagreement(nn.Module):
     Their variance counts only where it exceeds their usual error, so an unpredictable world gives no optimism.
     """
 
-    def __init__(self, size: int, embedding_size: int, num_actions: int) -> None:
+    def __init__(self, embedding_size: int, num_actions: int) -> None:
         super().__init__()
         self.shape = (min(PREDICTED, embedding_size), num_actions)
         self.members = nn.ModuleList(
-            perceptron(embedding_size, HIDDEN, self.shape[0] * num_actions) for _ in range(size)
+            perceptron(embedding_size, HIDDEN, self.shape[0] * num_actions) for _ in range(MEMBERS)
         )
         self.log_error = nn.Parameter(torch.zeros(1))
         for layer in self.modules():
