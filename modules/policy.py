@@ -168,9 +168,9 @@ class Policy:
             embeddings = self._network.embed(step.observation[:, None])
         features = self._projection(embeddings[0][:, 0].float())
         # A CUDA graph's outputs must all be tensors, so without places these are placeholders.
-        place, is_new = self._places.visit(step.first, features) if self._places else (self._envs, step.first)
+        place, pays = self._places.visit(step, features) if self._places else (self._envs, step.first)
         if self.episodic and self.episodic.reads_features:
-            novelty = is_new if self.episodic is self._places else self.episodic(step, features)
+            novelty = pays if self.episodic is self._places else self.episodic(step, features)
             step = step._replace(novelty=novelty.float())
         with self._autocast():
             beliefs = self._network.remember(embeddings, Steps(*(field[:, None] for field in step)), self._state)

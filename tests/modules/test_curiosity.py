@@ -219,17 +219,24 @@ def test_nearest_neighbours_match_lists():
 def test_places_match_lists():
     envs, capacity, rng = 3, 5, np.random.default_rng(0)
     (places, _), found, revisits = episodic(NewPlace, envs, features=3, capacity=capacity), [[]] * envs, 0
-    for step in range(400):
+    paid, repayments = [set() for _ in range(envs)], 0
+    for step in range(800):
         first, features = (rng.random(envs) < 0.04) | (step == 0), rng.normal(size=(envs, 3))
-        place, is_new = places.visit(torch.tensor(first), torch.tensor(features))
+        reward = torch.tensor(rng.choice([-1, 0, 1], envs, p=[0.2, 0.6, 0.2]))
+        place, pays = places.visit(Steps(None, None, reward, None, torch.tensor(first), None), torch.tensor(features))
         for env, point in enumerate(features / np.linalg.norm(features, axis=1, keepdims=True)):
             found[env] = [] if first[env] else found[env]
             remembered = list(enumerate(found[env]))[-capacity:]
             cosine, nearest = max(((centre @ point, number) for number, centre in remembered), default=(-1, None))
-            assert (place[env], is_new[env]) == ((nearest, False) if cosine >= SAME_PLACE else (len(found[env]), True))
-            found[env] += [point] * bool(is_new[env])
-            revisits += not is_new[env]
-    assert revisits > 15
+            if first[env] or reward[env] > 0:
+                paid[env].clear()
+            expected = nearest if cosine >= SAME_PLACE else len(found[env])
+            assert (place[env], pays[env]) == (expected, expected not in paid[env])
+            found[env] += [point] * bool(cosine < SAME_PLACE)
+            revisits += expected in paid[env]
+            repayments += cosine >= SAME_PLACE and expected not in paid[env]
+            paid[env].add(expected)
+    assert min(revisits, repayments) > 15
 
 
 def test_rare_pixels_match_sets():

@@ -6,6 +6,7 @@ from explore57.datamodules.spec import Part
 from explore57.modules.networks.encoders import Encoder, EncoderInputs
 from explore57.modules.networks.gru import Recurrence
 from explore57.modules.networks.part_encoders import PixelEncoder
+from explore57.modules.networks.patches import Patches
 from explore57.modules.networks.sizes import NetworkSizes
 
 
@@ -37,6 +38,18 @@ def test_patches_give_the_usual_convolution_of_stride_four(shape):
     features = encoder.layers[1:](functional.conv2d(frames.permute(0, 3, 1, 2) / 255, kernel, patchwise.bias, 4))
     torch.testing.assert_close(encoder(frames), features.permute(0, 2, 3, 1).flatten(1))
     assert features[0].numel() == encoder.size
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
+@pytest.mark.parametrize(("shape", "padding"), [((84, 84, 1), (0, 0)), ((38, 45, 3), (0, 3, 0, 10))])
+def test_the_patch_encoder_is_two_convolutions_without_overlap(shape, padding, dtype):
+    encoder = Patches(Part("pixels", shape, "uint8", (255.0,)), (3, 4, 5))
+    frames = torch.randint(256, (5, *shape), dtype=dtype)
+    first = encoder.patch.weight.view(3, 6, 6, -1).permute(0, 3, 1, 2)
+    second = encoder.cell.weight.view(4, 2, 2, 3).permute(0, 3, 1, 2)
+    patches = functional.conv2d(functional.pad(frames.permute(0, 3, 1, 2) / 255, padding), first, stride=6).relu()
+    cells = functional.conv2d(patches, second, encoder.cell.bias, stride=2).relu().permute(0, 2, 3, 1)
+    torch.testing.assert_close(encoder(frames).view(-1, *encoder.map_shape), cells)
 
 
 def test_nearby_places_start_with_unlike_embeddings():
