@@ -24,6 +24,8 @@ def deep_sea(size: int) -> str:
     return f"--data.env DeepSea-v0 --data.env_kwargs.size {size}"
 
 
+TWELVE_ROOMS = minigrid("MultiRoom-N6") + ' --data.env_kwargs {"minNumRooms":12,"maxNumRooms":12,"maxRoomSize":10}'
+
 TASKS = {
     "DoorKey-8x8": Task(minigrid("DoorKey-8x8"), 120_000, 3),
     "KeyCorridorS3R3": Task(minigrid("KeyCorridorS3R3"), 120_000, 3),
@@ -33,9 +35,12 @@ TASKS = {
     "KeyCorridor-Pixels": Task("--data.env distractions:Pixels-v0", 120_000, 1),
     "NoisyTv": Task("--data.env tasks:NoisyTv-v0", 120_000, 3),
     "DeepSea-30": Task(deep_sea(30), 200_000, 3),
+    "DeepSea-50": Task(deep_sea(50), 400_000, 1),
     "DoorKey-16x16": Task(minigrid("DoorKey-16x16"), 120_000, 1),
     "KeyCorridorS6R3": Task(minigrid("KeyCorridorS6R3"), 400_000, 1),
     "MultiRoom-N4-S5": Task(minigrid("MultiRoom-N4-S5"), 120_000, 1),
+    "MultiRoom-N12-S10": Task(TWELVE_ROOMS, 800_000, 1),
+    "ObstructedMaze-Full": Task("--data.env MiniGrid-ObstructedMaze-Full-v1", 5_000_000, 1),
     "MemoryS7": Task(minigrid("MemoryS7"), 120_000, 1),
     "CartPole": Task("--data.env CartPole-v1", 100_000, 1, solving_return=475),
     "MountainCar": Task("--data.env MountainCar-v0", 100_000, 1, solving_return=-120),
@@ -44,12 +49,12 @@ TASKS = {
 
 METHODS = {
     "default": "",
-    "no-world-model": "--model.lifelong null",
+    "no-world-model-bonus": "--model.lifelong ablations.WithoutBonus",
 }
 
 SEEDS = {
     **{(name, "default"): task.seeds for name, task in TASKS.items()},
-    **{(task, "no-world-model"): 1 for task in ("ObstructedMaze-2Dlh", "DeepSea-30")},
+    **{(task, "no-world-model-bonus"): 1 for task in ("ObstructedMaze-2Dlh", "DeepSea-30", "KeyCorridorS6R3")},
 }
 
 

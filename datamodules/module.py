@@ -136,7 +136,7 @@ class IterableDataModule(LightningDataModule):
             rng = self.rng(purpose)
             seeds = draw_seeds(rng, 1 if self.has_one_instance else min(share, MAX_EVALUATION_ENVS))
             lent = self.has_one_instance and self._is_fitting and self.rounds.collectors[0].lend_environments(seeds)
-            with nullcontext(lent) if lent else closing(task.make(seeds, self.ranks.cores)) as envs:
+            with nullcontext(lent) if lent else closing(task.make_for_evaluation(seeds, self.ranks.cores)) as envs:
                 actor = self.evaluator(envs, arm, rng, task)
                 yield from play_episodes(actor, share, show_progress=self.ranks.index == 0)
 

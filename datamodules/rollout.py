@@ -6,7 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .dithering import EpsilonGreedy
-from .envs.vector import Environments
+from .envs.vector import STAND_BY, Environments
 from .protocols import Policy
 from .spec import Array
 from .steps import Episode, Steps
@@ -37,7 +37,7 @@ class Actor:
         self.lengths = np.zeros(self.envs.count, np.int64)
         self.scores = np.zeros(self.envs.count)
 
-    def step(self) -> tuple[Steps[Array], dict[int, Episode]]:
+    def step(self, is_playing: Array | bool = True) -> tuple[Steps[Array], dict[int, Episode]]:
         """Act on the newest observations. Returns their record, and by environment the episodes that have now ended."""
         now, reward = self.timestep, self.timestep.reward.astype(np.float32)
         if self._reward_free:
@@ -46,7 +46,7 @@ class Actor:
         arms = self._choose_arms(now.first, self._rng)
         q_values, novelty = self.policy(step, arms)
         self.action = self.dither(q_values, now.first, self._rng)
-        now = self.timestep = self.envs.step(self.action)
+        now = self.timestep = self.envs.step(np.where(is_playing, self.action, STAND_BY))
         self.scores = (self.scores + now.score) * ~now.first
         self.lengths = (self.lengths + 1) * ~now.first
         ended = {int(env): self._episode(int(env), int(arms[env])) for env in np.flatnonzero(now.last)}
@@ -61,6 +61,7 @@ def play_episodes(actor: Actor, episodes: int, *, show_progress: bool = False) -
     """Play `episodes`, and yield those that ended every few steps.
 
     Each environment owes a fixed number. Taking the first to finish would favour short episodes.
+    One that owes none stands by.
     """
     owed = np.bincount(np.arange(episodes) % actor.envs.count, minlength=actor.envs.count)
     hide = None if show_progress else True  # None shows it on a terminal only
@@ -68,7 +69,7 @@ def play_episodes(actor: Actor, episodes: int, *, show_progress: bool = False) -
         while owed.any():
             counted: list[Episode] = []
             for _ in range(STEPS_PER_YIELD):
-                ended = {env: episode for env, episode in actor.step()[1].items() if owed[env]}
+                ended = actor.step(is_playing=owed > 0)[1]
                 counted += ended.values()
                 owed[list(ended)] -= 1
                 if not owed.any():

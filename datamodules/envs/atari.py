@@ -15,7 +15,7 @@ from ale_py.vector_env import AtariVectorEnv
 from ...errors import InputError, require
 from ...ranges import Range
 from ..spec import EnvSpec, Part
-from .atari_views import PlainAtari, SingleAtari, TwinCamera
+from .atari_views import PlainAtari, SeparateEmulators, SingleAtari, TwinCamera
 from .layouts import MIN_IMAGE_SIDE
 from .scoring import SuccessRule
 from .vector import Camera, Environments
@@ -63,6 +63,10 @@ class AtariTask:
 
     def make(self, seeds: Sequence[int], cores: int) -> Environments:
         return Environments(self._name, self.make_vector(len(seeds), cores), np.array(seeds), self._success)
+
+    def make_for_evaluation(self, seeds: Sequence[int], cores: int) -> Environments:
+        vector = SeparateEmulators([self.make_vector(1, 1) for _ in seeds])
+        return Environments(self._name, vector, np.array(seeds), self._success)
 
     def make_filmed(self, seed: int) -> tuple[Environments, Camera]:
         vector = self.make_vector(1, 1, noop_max=0)  # the camera could not tell how many were drawn

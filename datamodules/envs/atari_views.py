@@ -1,5 +1,7 @@
-"""What ale-py's vector environment lacks: a screen in colour, the RAM, game modes, and a plain interface."""
+"""What ale-py's vector environment lacks: a screen in colour, the RAM, game modes, pausing, and a plain interface."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +11,7 @@ from ale_py.vector_env import AtariVectorEnv
 from PIL import Image
 
 from ..spec import Array
+from .vector import STAND_BY
 
 ROOM_BYTES = {"montezuma_revenge": 3}
 
@@ -71,6 +74,33 @@ class SingleAtari(gym.Wrapper[Array, int, Any, Any]):
     def _shrunk(self, screens: list[Array]) -> Array:
         size = self._protocol["img_width"], self._protocol["img_height"]
         return np.asarray(Image.fromarray(np.maximum.reduce(screens)).resize(size, Image.Resampling.BOX))
+
+
+class SeparateEmulators(gym.vector.VectorEnv[Array, Array, Array]):
+    """Vectors of one game each, side by side. Unlike the games of one vector, they can stand by."""
+
+    def __init__(self, games: Sequence[AtariVectorEnv]) -> None:
+        self._games, self.num_envs = games, len(games)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        with ThreadPoolExecutor() as pool:  # seeding loads the game again, outside Python's lock
+            starts = pool.map(lambda game, own: game.reset(seed=int(own))[0], self._games, seed)
+        self._frames = np.concatenate(list(starts))
+        return self._frames, {}
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        playing = np.flatnonzero(actions != STAND_BY)
+        for env in playing:
+            self._games[env].send(actions[env : env + 1])
+        frames, rewards = self._frames.copy(), np.zeros(self.num_envs)
+        terminal, truncated = np.zeros((2, self.num_envs), bool)
+        for env in playing:
+            (frames[env],), (rewards[env],), (terminal[env],), (truncated[env],), _ = self._games[env].recv()
+        return frames, rewards, terminal, truncated, {}
+
+    def close_extras(self, **_: Any) -> None:
+        for game in self._games:
+            game.close()
 
 
 class PlainAtari(gym.Env[Array, int]):

@@ -89,6 +89,8 @@ class GymTask:
             raise InputError(f"cannot make {len(seeds)} of {name}: {describe(error)}. {ONE_AT_A_TIME}") from error
         return Environments(name, vector, list(seeds), self._success, counts_visits=self._is_grid_world)
 
+    make_for_evaluation = make
+
     def make_filmed(self, seed: int) -> tuple[Environments, Camera]:
         name = self._recipe.name
         require(self._can_render, f"{name} cannot render: its metadata lists no render mode rgb_array")

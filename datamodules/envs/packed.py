@@ -13,6 +13,7 @@ from ...errors import require
 from ..spec import Array, EnvSpec, Packing, Part
 from .actions import find_mask, joint_actions, legal_actions
 from .observations import leaves_of
+from .vector import STAND_BY
 
 
 class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
@@ -34,9 +35,12 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         self.observation_space = spaces.Box(0, 255, (self.env_spec.observation_bytes,), np.uint8)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
-        return self.pack(*self.env.reset(seed=seed, options=options)), {}
+        self._row = self.pack(*self.env.reset(seed=seed, options=options))
+        return self._row, {}
 
     def step(self, action: Any) -> tuple[Array, Any, bool, bool, dict[str, Any]]:
+        if action == STAND_BY:
+            return self._row, 0.0, False, False, {}
         observation, reward, terminated, truncated, info = self.env.step(self.unpack(int(action)))
         return self.pack(observation, info), reward, terminated, truncated, info
 

@@ -14,6 +14,8 @@ from .isolation import WorkerError
 from .scoring import SuccessRule
 from .visits import Visits
 
+STAND_BY = -1  # in place of an action: the environment does not step, and what it returns means nothing
+
 
 class Timestep(NamedTuple):
     observation: Array  # [envs, bytes] uint8

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -63,6 +65,14 @@ def test_evaluation_plays_exactly_what_was_asked_without_favouring_short_episode
     scores = [episode.score for ended in play_episodes(actor, 10) for episode in ended]
     assert len(scores) == 10
     assert np.mean(scores) == pytest.approx(0.5)
+
+
+def test_an_environment_that_owes_no_episode_stands_by():
+    counters = [Counter(2), Counter(50)]
+    for counter in counters:
+        counter.step = Mock(wraps=counter.step)
+    list(play_episodes(indifferent_actor(counters, lambda first, _: first * 0), 3))
+    assert [counter.step.call_count for counter in counters] == [2 * 2, 50]
 
 
 def test_an_arm_lasts_for_one_episode():

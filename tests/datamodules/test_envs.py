@@ -10,6 +10,7 @@ import pytest
 from explore57.datamodules.envs.deep_sea import DeepSea
 from explore57.datamodules.envs.packed import PackedEnv
 from explore57.datamodules.envs.task import open_task
+from explore57.datamodules.envs.vector import STAND_BY
 from explore57.errors import InputError, RunError
 
 from toy_envs import Noise
@@ -140,3 +141,17 @@ def test_a_run_inside_a_pool_worker_still_hears_signals(monkeypatch):
     before = signal.getsignal(signal.SIGTERM)
     open_task("CartPole-v1", {}, False).make([0], cores=1).close()
     assert signal.signal(signal.SIGTERM, before) == before
+
+
+def test_an_emulator_that_stands_by_goes_on_as_if_it_had_not():
+    task = open_task("ALE/SpaceInvaders-v5", {"repeat_action_probability": 0.25, "max_num_frames_per_episode": 600})
+    together, apart = task.make([3, 4], 1), task.make_for_evaluation([3, 4], 1)
+    np.testing.assert_equal(apart.reset(), together.reset())
+    actions = np.random.default_rng(0).integers(18, size=(200, 2))
+    expected = [together.step(action) for action in actions]
+    assert any(step.reward.any() for step in expected)
+    assert any(step.last.any() for step in expected)
+    for env in (0, 1):
+        for action, step in zip(actions, expected, strict=True):
+            result = apart.step(np.where(np.arange(2) == env, action, STAND_BY))
+            np.testing.assert_equal([field[env] for field in result[:-1]], [field[env] for field in step[:-1]])
