@@ -8,6 +8,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from ..datamodules.envs.crafter import crafter_score
+from ..datamodules.envs.rooms import rooms_found
 from ..ranges import Count, checked
 from .base import data_of, has_passed, log_metrics
 from .episode_metrics import EpisodeMetrics
@@ -51,6 +52,7 @@ class Reporting(Callback):
         metrics = {f"train/{name}": value for name, value in self._episodes.overall().items()}
         metrics |= self._episodes.by_arm()
         found = data.discoveries.metrics() | crafter_score(data.settings.env, data.discoveries.infos.means())
+        found |= rooms_found(data.discoveries.infos)
         metrics |= {f"exploration/{name}": value for name, value in found.items()}
         if self._diagnostics:
             means = data.ranks.sum(torch.stack(self._diagnostics).mean(0) / trainer.world_size).tolist()

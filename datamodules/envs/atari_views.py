@@ -11,9 +11,8 @@ from ale_py.vector_env import AtariVectorEnv
 from PIL import Image
 
 from ..spec import Array
+from .rooms import ROOM_BYTES
 from .vector import STAND_BY
-
-ROOM_BYTES = {"montezuma_revenge": 3}
 
 
 class TwinCamera:
@@ -28,7 +27,7 @@ class TwinCamera:
         is_full = protocol["full_action_space"]
         self._actions = self._emulator.getLegalActionSet() if is_full else self._emulator.getMinimalActionSet()
         self._frameskip = protocol["frameskip"]
-        self._room_byte = ROOM_BYTES.get(game)
+        self._room_byte = ROOM_BYTES[game] if game == "montezuma_revenge" else None  # the map is of its pyramid
 
     def follow(self, action: int) -> None:
         for _ in range(self._frameskip):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 from itertools import permutations
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 import yaml
 from mlflow import MlflowClient
 
+from explore57.app.arguments import flatten
 from explore57.app.command_line import CommandLine
 from explore57.app.exported import ExportedPolicy
 from explore57.app.fit import FitCLI
@@ -83,7 +85,7 @@ def test_every_method_trains_and_continues(command, task, method):
         ("--config spr", 5, 0.01),
         ("--config atari-small --model.lifelong Spr", 5, 0.01),
         ("--config deep-sea --config byol-explore", 8, 0.01),
-        ("--config atari-small --config byol-explore", 8, 0.05),
+        ("--config atari-small --config byol-explore", 8, 0.01),
         ("--config atari-small --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
         ("--config spr --model.lifelong.horizon 3 --model.lifelong=Spr", 3, 0.01),
         ('--config byol-explore --model={"lifelong":{"class_path":"Spr"}}', 5, 0.01),
@@ -99,6 +101,23 @@ def test_a_method_preset_changes_the_bonus_and_nothing_else(method):
     preset = yaml.safe_load(METHODS[method].read_text())
     assert preset.keys() == {"model"}
     assert preset["model"].keys() <= {"lifelong", "episodic", "intrinsic_scale"}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_preset_sets_the_environment_the_budget_sizes_and_discounts_and_nothing_else(task):
+    environment = "base|steps|evaluation.*|data.env.*"
+    sizes = "model.(network|encoder).*|data.(num_envs|batch_size|capacity|warmup|replay_ratio|sequence_.*|burn_in)"
+    for key in flatten(yaml.safe_load(TASKS[task].read_text())):
+        assert re.fullmatch(f"{environment}|{sizes}|model.family.*discounts?", key)
+
+
+def test_rare_pixels_train_and_their_rooms_are_logged(command):
+    flags = ["--config=atari-small", "--config=rare-pixels", "--data.wrappers+=explore57.datamodules.envs.rooms.Rooms"]
+    flags += ["--data.env_kwargs.max_num_frames_per_episode=200", "--data.sequence_period=4", "--data.num_envs=1"]
+    command(*FIT, *flags, "--steps=160", "--evaluation.episodes=0")
+    assert curve("run", "curiosity/reward")[-1][1] > 0
+    assert curve("run", "exploration/rooms")[-1] == curve("run", "exploration/room_share/1")[-1] == (160, 1)
+    assert curve("run", "train/info/room_steps/1") == curve("run", "train/length_mean")
 
 
 def test_agent57_has_the_reward_scale_of_its_paper():

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from explore57.datamodules.discoveries import SKETCH_SIZE, Discoveries, fingerprints
+from explore57.datamodules.envs.rooms import rooms_found
+from explore57.datamodules.steps import Episode, InfoSums
 
 from support import TINY_FLAGS, curve
 
@@ -36,3 +38,11 @@ def test_a_run_logs_both_and_keeps_them_over_a_restart(command):
         command(*fit, "--steps", steps)
     assert curve("run", "exploration/distinct_observations") == [(200, 31), (216, 31)]
     assert curve("run", "exploration/first_reward_step") == [(200, 16), (216, 16)]
+
+
+def test_a_rooms_share_is_of_all_steps_and_not_of_the_episodes_that_reached_it():
+    infos = InfoSums()
+    assert rooms_found(infos) == {}
+    steps = [{"room_steps/1": 50, "rooms": 1}, {"room_steps/1": 10, "room_steps/12": 20, "rooms": 2}]
+    infos.add(Episode(0, 0, 0, None, info) for info in steps)
+    assert rooms_found(infos) == {"rooms": 2, "room_share/1": 0.75, "room_share/12": 0.25}
