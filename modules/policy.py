@@ -30,6 +30,7 @@ EPISODIC = {
 }
 BYTES_PER_Q_VALUE = 32  # in both networks, in their mixes and in the targets
 BYTES_PER_WEIGHT = 24  # itself, its gradient, two moments, the target's copy and the actors'
+OPTIMISM_BYTES_PER_ACTION = 64  # the ensemble's predictions
 GRU_BYTES_PER_UNIT = 64  # kept for the backward pass, at each trained step
 
 
@@ -82,6 +83,8 @@ class ActingModel(nn.Module):
             activations = bytes_kept(3) - bytes_kept(2)
         q_values = 2 * self.num_arms * self.spec.num_actions
         step_bytes = 2 * activations + GRU_BYTES_PER_UNIT * self.state_size + BYTES_PER_Q_VALUE * q_values
+        if self.lifelong and self.lifelong.optimism:
+            step_bytes += OPTIMISM_BYTES_PER_ACTION * self.spec.num_actions
         return Footprint(self.state_size, step_bytes, (BYTES_PER_WEIGHT - 8) * sum(map(torch.numel, weights)))
 
     def make_policy(self, num_envs: int, *, with_novelty: bool, collector: int | None = None) -> Policy:

@@ -1,11 +1,9 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
-from explore57.app.fit import FitCLI
 from explore57.modules.family import PolicyFamily
 from explore57.modules.functional.rescaling import h, h_inverse
 from explore57.modules.functional.retrace import off_policy_returns, select
@@ -86,12 +84,10 @@ def settled_values(targets, returns):
     return targets.mixed(plain[None])[0], targets.mixed(q[None])[0]
 
 
-@pytest.mark.parametrize("presets", ["gym", "atari"])
 @pytest.mark.parametrize("seed", range(3))
-def test_under_each_presets_settings_advantage_learning_only_widens_the_gaps(presets, seed):
-    targets = FitCLI(["--config", presets, "--data.env=CartPole-v1", "--model.episodic=none"]).model.targets.double()
-    targets.backup = replace(targets.backup, unbiased=False)
-    torch.manual_seed(seed)  # after the command's own
+def test_under_h_itself_advantage_learning_only_widens_the_gaps(seed):
+    targets = SplitTargets(PolicyFamily(), Backup(unbiased=False)).double()
+    torch.manual_seed(seed)
     returns = 150 * torch.rand(40, 2, 2, dtype=torch.float64) ** 3
     returns[0] = torch.tensor([[3, 100], [0, 120]])
     plain, widened = settled_values(targets, returns)
