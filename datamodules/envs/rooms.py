@@ -1,12 +1,12 @@
 """The rooms that an agent finds in an Atari game. They are read from RAM, for measuring only: it never sees them."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 
 from ...errors import require
-from ..steps import InfoSums
 
 ROOM_BYTES = {"montezuma_revenge": 3, "venture": 90}  # as annotated by Anand et al., 2019
 
@@ -33,8 +33,8 @@ class Rooms(gym.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, info
 
 
-def rooms_found(infos: InfoSums) -> dict[str, float]:
-    """How many rooms the episodes have reached, and each one's share of their steps. Empty without `Rooms`."""
+def rooms_found(infos: Mapping[str, Sequence[float]]) -> dict[str, float]:
+    """From `InfoSums`: how many rooms were reached, and each one's share of the steps. Empty without `Rooms`."""
     steps = {name.partition("/")[2]: total for name, (total, _) in infos.items() if name.startswith("room_steps/")}
     shares = {f"room_share/{room}": count / sum(steps.values()) for room, count in steps.items() if count}
     return {"rooms": len(shares), **shares} if shares else {}
