@@ -88,7 +88,7 @@ class SeparateEmulators(gym.vector.VectorEnv[Array, Array, Array]):
         return self._frames, {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        playing = np.flatnonzero(actions != STAND_BY)
+        playing = np.flatnonzero(actions != STAND_BY).tolist()
         for env in playing:
             self._games[env].send(actions[env : env + 1])
         frames, rewards = self._frames.copy(), np.zeros(self.num_envs)

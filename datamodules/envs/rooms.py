@@ -16,7 +16,7 @@ class Rooms(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self.game = getattr(env.unwrapped.spec, "kwargs", {}).get("game")
+        self.game: str = getattr(env.unwrapped.spec, "kwargs", {}).get("game", "")
         require(self.game in ROOM_BYTES, "it knows the rooms of ALE/MontezumaRevenge-v5 and ALE/Venture-v5 only")
         self.ram = self.get_wrapper_attr("ale").getRAM
         self._steps: Counter[int] = Counter()
