@@ -67,7 +67,7 @@ FIT_SETTINGS = {
     "Learning": {
         "seed_everything N": "The seed of the run.",
         "data.replay_ratio X": "The steps trained on for each step played. More learns sooner and runs slower.",
-        "model.learning_rate X": "The optimizer's step size.",
+        "model.learning_rate X": "The optimizer's step size. By default 2e-3, and less for a wide network.",
         "model.family.max_beta X": "The weight of curiosity in the most curious policy.",
         "model.lifelong CLASS": "The model whose error is the bonus, such as mine.Bonus, or null for none.",
         "model.episodic CLASS": "The bonus for what is new within an episode, or `none`.",

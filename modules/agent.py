@@ -128,7 +128,7 @@ class Agent(ActingModel, LightningModule):
     def configure_optimizers(self) -> Any:
         weights = [weight for weight in self.parameters() if weight.requires_grad]
         new_optimizer = Soap if self.settings.optimizer == "soap" else partial(torch.optim.Adam, fused=True)
-        return new_optimizer(weights, lr=self.settings.learning_rate, eps=self.settings.adam_epsilon)
+        return new_optimizer(weights, lr=self.settings.step_size, eps=self.settings.adam_epsilon)
 
     def configure_gradient_clipping(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]

@@ -19,6 +19,7 @@ from .networks.sizes import NetworkSizes
 from .reward import RewardSettings
 from .targets import Backup
 
+FULL_RATE, WIDEST_AT_FULL_RATE = 2e-3, 128
 EpisodicName = Literal["new_place", "first_visit", "nearest_neighbours", "auto", "rare_pixels", "none"]
 
 
@@ -55,8 +56,8 @@ class LossSettings:
 class OptimizerSettings:
     optimizer: Literal["soap", "adam"] = "soap"
     """`soap` is Adam in the eigenbasis of each layer's gradient covariances."""
-    learning_rate: Positive = 2e-3
-    """The optimizer's step size."""
+    learning_rate: Positive | None = None
+    """The optimizer's step size. By default 2e-3, and less in proportion for an embedding wider than 128."""
     adam_epsilon: Positive = 1e-8
     """Added to the gradients' deviation by either optimizer."""
     max_gradient_norm: Positive = 40.0
@@ -71,6 +72,11 @@ class OptimizerSettings:
 @dataclass(frozen=True, kw_only=True)
 class AgentSettings(OptimizerSettings, LossSettings, RewardSettings, ActingSettings):
     """The networks, the rewards, the losses and the optimizer."""
+
+    @property
+    def step_size(self) -> float:
+        """At the full rate, a wide network maps all frames of a mostly still screen to one embedding, for good."""
+        return self.learning_rate or FULL_RATE * min(1, WIDEST_AT_FULL_RATE / self.network.embedding)
 
 
 def from_plain[Settings](kind: type[Settings], plain: dict[str, Any]) -> Settings:

@@ -3,7 +3,10 @@ import copy
 import pytest
 import torch
 
+from explore57.modules.networks.sizes import NetworkSizes
 from explore57.modules.soap import MAX_SIDE, Soap
+
+from support import tiny
 
 
 def descend(optimizer, loss, steps):
@@ -68,3 +71,11 @@ def test_a_loaded_state_continues_exactly():
     weight.data, optimizer = start, Soap([weight], lr=0.03, eps=1e-8)
     optimizer.load_state_dict(saved)
     assert descend(optimizer, loss, 30) == uninterrupted
+
+
+@pytest.mark.parametrize(
+    ("embedding", "given", "expected"), [(64, None, 2e-3), (128, None, 2e-3), (512, None, 5e-4), (512, 3e-3, 3e-3)]
+)
+def test_a_wide_network_takes_smaller_steps_unless_told_otherwise(embedding, given, expected):
+    agent, _ = tiny("CartPole-v1", agent={"network": NetworkSizes(embedding=embedding), "learning_rate": given})
+    assert agent.configure_optimizers().param_groups[0]["lr"] == expected
