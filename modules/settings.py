@@ -75,7 +75,7 @@ class AgentSettings(OptimizerSettings, LossSettings, RewardSettings, ActingSetti
 
     @property
     def step_size(self) -> float:
-        """At the full rate, a wide network maps all frames of a mostly still screen to one embedding, for good."""
+        """The learning rate in force. At the full rate, a wide embedding collapses where frames differ little."""
         return self.learning_rate or FULL_RATE * min(1, WIDEST_AT_FULL_RATE / self.network.embedding)
 
 

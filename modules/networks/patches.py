@@ -16,7 +16,7 @@ CELL = PATCH * GROUP
 
 
 class PatchEncoder(Encoder):
-    """Two layers for pixels, at a quarter of the cost of DQN's three, and the usual for other parts."""
+    """Two small layers for pixels in place of DQN's three, and the usual for other parts."""
 
     def encoder_for(self, part: Part, sizes: NetworkSizes) -> nn.Module:
         return Patches(part, sizes.channels) if part.kind == "pixels" else super().encoder_for(part, sizes)

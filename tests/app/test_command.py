@@ -84,6 +84,9 @@ def test_every_method_trains_and_continues(command, task, method):
     [
         ("--config spr", 5, 0.01),
         ("--config atari-small --model.lifelong Spr", 5, 0.01),
+        ("--config byol-explore --model.lifelong Spr", 5, 0.01),
+        ("--config byol-explore --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
+        ("--model.lifelong ByolExplore --model.lifelong.loss_weight 0.05 --config byol-explore", 8, 0.05),
         ("--config deep-sea --config byol-explore", 8, 0.01),
         ("--config atari-small --config byol-explore", 8, 0.01),
         ("--config atari-small --model.lifelong.class_path=explore57.modules.curiosity.Spr", 5, 0.01),
